@@ -1,0 +1,98 @@
+"""What the commands share: the store, requests from options, progress and output."""
+
+import json
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from palate.errors import InvalidInput, invalid_fields
+from palate.progress import Progress
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from palate.settings import Settings
+    from palate.store import Database
+
+_Request = TypeVar("_Request", bound="BaseModel")
+_SECONDS_BETWEEN_LINES = 3
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@contextmanager
+def open_store() -> Iterator[tuple["Settings", "Database"]]:
+    from palate.settings import load_settings
+    from palate.store import open_database
+
+    settings = load_settings()
+    with closing(open_database(settings)) as db:
+        yield settings, db
+
+
+def request(schema: type[_Request], **options: Any) -> _Request:
+    """Check options with the schema of the command's HTTP twin. None leaves the default."""
+    from pydantic import ValidationError
+
+    try:
+        return schema(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        raise invalid_fields(error.errors()) from None
+
+
+def parse_assignments(assignments: Sequence[str] | None) -> dict[str, str]:
+    pairs = [assignment.partition("=") for assignment in assignments or ()]
+    if not all(equals for _, equals, _ in pairs):
+        raise InvalidInput("Write each --set as KEY=VALUE, such as --set factors=20.")
+    return {key.strip(): value for key, _, value in pairs}
+
+
+@contextmanager
+def show_progress() -> Iterator[Progress]:
+    """On stderr: a bar on a terminal, and otherwise a line every few seconds."""
+    if not sys.stderr.isatty():
+        shown = ("", time.monotonic())
+
+        def line(share: float, stage: str) -> None:
+            nonlocal shown
+            # Work that fails at once should print only its error.
+            is_news = stage != shown[0] and share > 0.03
+            if is_news or time.monotonic() > shown[1] + _SECONDS_BETWEEN_LINES:
+                print(f"{share:4.0%} {stage}", file=sys.stderr)
+                shown = (stage, time.monotonic())
+
+        yield Progress(line)
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.SpinnerColumn(), progress.TextColumn("{task.description}", markup=False))
+    bar = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn())
+    with progress.Progress(*columns, *bar, console=Console(stderr=True), transient=True) as display:
+        task = display.add_task("Starting", total=1)
+        yield Progress(
+            lambda share, stage: display.update(task, completed=share, description=stage)
+        )
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(title: str | None, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(figure, row))
+    Console(markup=False, emoji=False, width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def figure(value: Any) -> str:
+    return "-" if value is None else f"{value:.4f}" if isinstance(value, float) else str(value)

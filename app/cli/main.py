@@ -1,0 +1,38 @@
+"""The `palate` command. Commands import what they need when they run, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from app.cli import data, demo, models, serving, training
+from palate.errors import PalateError
+
+cli = typer.Typer(
+    help="A recommendation service for products that collect ratings.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+cli.command()(demo.demo)
+cli.command("import")(data.import_)
+cli.command()(data.export)
+cli.command()(training.train)
+cli.command()(training.evaluate)
+cli.command()(training.tune)
+cli.command()(serving.serve)
+cli.command()(serving.worker)
+cli.add_typer(models.commands, name="models")
+cli.command()(data.settings)
+cli.command()(serving.keys)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="palate")
+    except (PalateError, OSError) as error:
+        message = " ".join(str(error).split())
+        sys.exit("Error: " + "".join(each for each in message if each.isprintable()))
+
+
+if __name__ == "__main__":
+    main()

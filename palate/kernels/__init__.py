@@ -1,0 +1,1 @@
+"""Compiled building blocks that training and serving share. They see only arrays."""

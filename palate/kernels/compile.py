@@ -1,0 +1,47 @@
+"""How kernels are compiled, and the array types that they take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Longs = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+# Inside a kernel, numba converts between kinds of number by rules that mypy does not know.
+Real = Any
+Index = Any
+f32: Callable[[Any], Real] = np.float32
+u32: Callable[[Any], Index] = np.uint32
+u64: Callable[[Any], Index] = np.uint64
+"""Indexing by an unsigned number also spares numba its check for negative indices."""
+i64: Callable[[Any], Index] = np.int64
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+# Free to reorder sums, but not to assume that NaN never happens: a diverged fit must show.
+_OPTIONS = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "nogil": True,
+}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use and cache on disk. Kernels release the GIL, so threads can share work.
+
+    The cache notices edits only to a kernel's own file. After changing a routine that kernels in
+    other files call, delete the `__pycache__` folders.
+    """
+    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def routine(function: _Function) -> _Function:
+    """A step that only kernels call. It may not allocate, which spares it reference counting."""
+    compiled = numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return cast(_Function, compiled)

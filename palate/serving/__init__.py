@@ -1,0 +1,1 @@
+"""Answers from the live model and the database as it is now."""

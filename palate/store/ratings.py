@@ -1,0 +1,135 @@
+"""Ratings, and the rule for rating again."""
+
+import math
+from collections.abc import Collection, Sequence
+from itertools import accumulate, chain
+
+from sqlalchemy import delete, select, text
+
+from palate.errors import InvalidInput, NotFound
+from palate.scale import ASSUMED_SCALE
+from palate.schemas import RatingPage, StoredRating
+from palate.store.database import Database, Write, as_json
+from palate.store.items import ensure_items
+from palate.store.paging import page
+from palate.store.tables import items, ratings
+from palate.store.users import find_user, touch_users
+
+RatingRow = tuple[str, str, float, float | None]
+"""User id, item id, rating and epoch seconds. An undated row never beats a dated one."""
+
+_UNDATED = -1e18
+_REPLACE = text(
+    "UPDATE palate_ratings SET rating = :rating, rated_at = :rated_at "
+    "WHERE user_key = :user_key AND item_key = :item_key"
+)
+
+
+def merge_ratings(write: Write, rows: Sequence[RatingRow]) -> list[bool]:
+    """Apply rows in order, creating users and items. Says of each whether it was stored.
+
+    A row replaces the rating before it unless that one is dated later. The caller has checked
+    the ids and the scale.
+    """
+    if not rows:
+        return []
+    user_keys, existing_users = touch_users(write, dict.fromkeys([row[0] for row in rows]))
+    item_keys = ensure_items(write, dict.fromkeys([row[1] for row in rows]))
+    keyed = [(user_keys[user], item_keys[item], rating, at) for user, item, rating, at in rows]
+    pairs = [row[0] << 32 | row[1] for row in keyed]
+    stored = _stored_times(write, {pair for pair in pairs if pair >> 32 in existing_users})
+
+    if not stored and len(set(pairs)) == len(pairs):
+        outcomes = [True] * len(rows)
+        write.bulk_insert(ratings, keyed)
+    else:
+        latest, winners, outcomes = dict(stored), {}, []
+        for pair, row in zip(pairs, keyed, strict=True):
+            at = _UNDATED if row[3] is None else row[3]
+            outcomes.append(at >= latest.get(pair, -math.inf))
+            if outcomes[-1]:
+                latest[pair], winners[pair] = at, row
+        write.bulk_insert(ratings, [row for pair, row in winners.items() if pair not in stored])
+        names = ratings.columns.keys()
+        replacing = [dict(zip(names, winners[p], strict=True)) for p in stored if p in winners]
+        if replacing:
+            write.connection.execute(_REPLACE, replacing)
+    write.run("UPDATE palate_state SET ratings_written = ratings_written + :n", n=sum(outcomes))
+    return outcomes
+
+
+def _stored_times(write: Write, pairs: Collection[int]) -> dict[int, float]:
+    """The time of each of these (user key << 32 | item key) pairs that has a rating."""
+    if not pairs:
+        return {}
+    found = write.run(
+        "WITH timed AS MATERIALIZED (SELECT pair, ("
+        f"  SELECT coalesce(rated_at, {_UNDATED}) FROM palate_ratings"
+        "   WHERE user_key = pair >> 32 AND item_key = pair & 4294967295) AS at"
+        f" FROM (SELECT CAST(value AS bigint) AS pair FROM {write.db.each('pairs')}) AS wanted) "
+        "SELECT pair, at FROM timed WHERE at IS NOT NULL",
+        pairs=as_json(sorted(pairs)),
+    )
+    return dict(found)
+
+
+def store_requests(db: Database, requests: Sequence[list[RatingRow]]) -> list[int | InvalidInput]:
+    """Commit several requests at once. Gives each one's count of stored rows, or its refusal."""
+    refusals: dict[int, InvalidInput] = {}
+    with db.write() as write:
+        for index, rows in enumerate(requests):
+            try:
+                (write.scale or ASSUMED_SCALE).check([row[2] for row in rows])
+            except InvalidInput as refusal:
+                refusals[index] = refusal
+        accepted = [[] if index in refusals else rows for index, rows in enumerate(requests)]
+        outcomes = merge_ratings(write, list(chain.from_iterable(accepted)))
+        if not any(outcomes):
+            write.connection.rollback()
+    ends = accumulate(map(len, accepted))
+    return [
+        refusals.get(index) or sum(outcomes[end - len(rows) : end])
+        for index, (rows, end) in enumerate(zip(accepted, ends, strict=True))
+    ]
+
+
+def has_ratings(db: Database) -> bool:
+    with db.read() as connection:
+        return connection.execute(select(ratings).limit(1)).first() is not None
+
+
+def list_ratings(db: Database, user: str, cursor: int | None, limit: int) -> RatingPage:
+    with db.snapshot() as connection:
+        query = (
+            select(items.c.id, items.c.title, ratings.c.rating, ratings.c.rated_at)
+            .join_from(ratings, items, items.c.key == ratings.c.item_key)
+            .where(ratings.c.user_key == find_user(connection, user).key)
+        )
+        rows, following = page(connection, query, ratings.c.item_key, cursor, limit)
+    found = [
+        StoredRating(item=row.id, title=row.title, rating=row.rating, timestamp=row.rated_at)
+        for row in rows
+    ]
+    return RatingPage(user=user, ratings=found, next_cursor=following)
+
+
+def delete_rating(db: Database, user: str, item: str) -> None:
+    with db.write() as write:
+        user_key = find_user(write.connection, user).key
+        item_key = select(items.c.key).where(items.c.id == item).scalar_subquery()
+        removed = write.connection.execute(
+            delete(ratings).where(ratings.c.user_key == user_key, ratings.c.item_key == item_key)
+        )
+        if not removed.rowcount:
+            raise NotFound(f"User {user!r} has not rated item {item!r}.")
+        touch_users(write, [user])
+
+
+def rating_totals(db: Database, item_keys: Collection[int]) -> Sequence[tuple[int, int, float]]:
+    """(key, count, mean rating) for those of these items that have ratings."""
+    query = text(
+        "SELECT item_key, count(*), avg(rating) FROM palate_ratings "
+        f"WHERE {db.among('item_key', 'keys')} GROUP BY item_key"
+    )
+    with db.read() as connection:
+        return [tuple(row) for row in connection.execute(query, {"keys": as_json(item_keys)})]

@@ -1,0 +1,115 @@
+"""The schema. A change here needs a migration; a test compares the two.
+
+Users and items have the text `id` that callers know and a small integer `key` that ratings and
+artefacts refer to. There are no foreign keys or sequences: all writes take one lock (see
+`Database.write`), which keeps references whole and lets new rows go in by bulk load.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    MetaData,
+    Numeric,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+# SQLite keeps whole NUMERIC values as integers, which are smaller and quicker to read.
+_Number: Double[float] = Double().with_variant(Numeric(asdecimal=False), "sqlite")
+
+state = Table(
+    "palate_state",
+    metadata,
+    Column("instance", Text, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("catalogue_revision", BigInteger, nullable=False),
+    Column("ratings_written", BigInteger, nullable=False),
+    Column("scale_low", Double),
+    Column("scale_high", Double),
+    Column("liked_above", Double),
+    Column("last_version", Integer, nullable=False),
+    Column("live_version", Integer),
+    Column("pinned", Boolean, nullable=False),
+)
+
+users = Table(
+    "palate_users",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("attributes", JSON(none_as_null=True)),
+    Column("revision", BigInteger, nullable=False),
+    Index("palate_users_id", "id", unique=True),
+)
+
+# A deleted item keeps its key with a null id, so servers hear of it and the key is never reused.
+items = Table(
+    "palate_items",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", Text),
+    Column("title", Text),
+    Column("genres", JSON(none_as_null=True)),
+    Column("hidden", Boolean, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Index("palate_items_id", "id", unique=True),
+    Index("palate_items_revision", "revision"),
+)
+
+ratings = Table(
+    "palate_ratings",
+    metadata,
+    Column("user_key", Integer, primary_key=True, autoincrement=False),
+    Column("item_key", Integer, primary_key=True, autoincrement=False),
+    Column("rating", _Number, nullable=False),
+    Column("rated_at", _Number),
+    Index("palate_ratings_item", "item_key"),
+    sqlite_with_rowid=False,
+)
+
+# One row for each import that has stored some of its input but not all.
+imports = Table(
+    "palate_imports",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("heartbeat", Double, nullable=False),
+)
+
+jobs = Table(
+    "palate_jobs",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("kind", Text, nullable=False),
+    Column("request", JSON, nullable=False),
+    Column("scheduled", Boolean, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("progress", Double, nullable=False),
+    Column("stage", Text),
+    Column("error", Text),
+    Column("model_version", Integer),
+    Column("metrics", JSON(none_as_null=True)),
+    Column("attempts", Integer, nullable=False),
+    Column("heartbeat", Double),
+    Column("revision", BigInteger),
+    Column("created_at", Double, nullable=False),
+    Column("finished_at", Double),
+    Index("palate_jobs_status", "status"),
+)
+
+versions = Table(
+    "palate_versions",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("folder", Text, nullable=False),
+    Column("checksum", Text, nullable=False),
+    Column("summary", JSON, nullable=False),
+    Column("held_back", Text),
+    Column("created_at", Double, nullable=False),
+)

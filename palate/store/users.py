@@ -1,0 +1,79 @@
+"""Users and their attributes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, select, update
+
+from palate.errors import NotFound
+from palate.schemas import User, UserPage
+from palate.store.database import Database, Write, as_json
+from palate.store.paging import page
+from palate.store.tables import ratings, users
+
+
+def touch_users(write: Write, ids: Collection[str]) -> tuple[dict[str, int], set[int]]:
+    """Create or mark as changed these users. Returns every key, and the keys that existed."""
+    known = write.keys_of(users, ids)
+    if known:
+        write.run(
+            f"UPDATE palate_users SET revision = :revision WHERE {write.db.among('key', 'keys')}",
+            revision=write.revision,
+            keys=as_json(known.values()),
+        )
+    created = write.new_keys(users, [name for name in ids if name not in known])
+    write.bulk_insert(users, [(key, name, None, write.revision) for name, key in created.items()])
+    return known | created, set(known.values())
+
+
+def put_users(write: Write, attributes: Mapping[str, Mapping[str, Any]]) -> None:
+    """Create these users or replace their attributes."""
+    keys, _ = touch_users(write, attributes)
+    write.connection.execute(
+        update(users).where(users.c.key == bindparam("user_key")),
+        [{"user_key": keys[name], "attributes": given} for name, given in attributes.items()],
+    )
+
+
+def merge_users(write: Write, rows: Sequence[tuple[str, dict[str, Any]]]) -> None:
+    """Add attributes to those that each user has, so that several files can describe one user."""
+    merged = {row.id: row.attributes or {} for row in write.rows_of(users, [r[0] for r in rows])}
+    for user, attributes in rows:
+        merged.setdefault(user, {}).update(attributes)
+    put_users(write, merged)
+
+
+def put_user(db: Database, user: str, attributes: dict[str, Any]) -> User:
+    with db.write() as write:
+        put_users(write, {user: attributes})
+    return User(id=user, attributes=attributes)
+
+
+def find_user(connection: Connection, user: str) -> Any:
+    row = connection.execute(select(users).where(users.c.id == user)).first()
+    if row is None:
+        raise NotFound(f"There is no user {user!r}. PUT the user, or post a rating by them.")
+    return row
+
+
+def get_user(db: Database, user: str) -> User:
+    with db.read() as connection:
+        return _user(find_user(connection, user))
+
+
+def list_users(db: Database, cursor: int | None, limit: int) -> UserPage:
+    with db.read() as connection:
+        rows, following = page(connection, select(users), users.c.key, cursor, limit)
+    return UserPage(users=[_user(row) for row in rows], next_cursor=following)
+
+
+def delete_user(db: Database, user: str) -> None:
+    with db.write() as write:
+        key = find_user(write.connection, user).key
+        write.connection.execute(delete(ratings).where(ratings.c.user_key == key))
+        write.connection.execute(delete(users).where(users.c.key == key))
+    db.erase_log()
+
+
+def _user(row: Any) -> User:
+    return User(id=row.id, attributes=row.attributes or {})

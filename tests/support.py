@@ -1,0 +1,166 @@
+"""Generated ratings, and real servers and commands to test against."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+from scipy import sparse
+
+from palate.scale import Scale
+from palate.store import items, ratings, users
+from trainer.models.dataset import Dataset, Rows
+
+ROOT = Path(__file__).parent.parent
+PALATE = str(Path(sys.executable).parent / "palate")
+ADMIN = {"Authorization": "Bearer admin-key"}
+GENRES = ["Comedy", "Drama", "Horror", "Sci-Fi"]
+QUICK = {"model": "bayes", "params": {"epochs": 20, "factors": 7}, "evaluate": False}
+
+
+def need(found, reason):
+    """Skip without `found`, except in CI, where nothing may skip."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return found
+
+
+@cache
+def generated(user_count=200, item_count=80, each=25):
+    """User u loves genre u % 4, rates more of it, and says so in the attribute `club`."""
+    rng = np.random.default_rng(1)
+    genre, quality = np.arange(item_count) % 4, rng.normal(0, 0.4, item_count)
+    table = sparse.lil_array((user_count, item_count))
+    for user in range(user_count):
+        loved = genre == user % 4
+        seen = np.argsort(-1.5 * loved - quality - rng.gumbel(size=item_count))[:each]
+        stars = 2.6 + 1.7 * loved[seen] + quality[seen] + rng.normal(0, 0.3)
+        table[user, seen] = np.clip(np.rint(stars + rng.normal(0, 0.5, each)), 1, 5)
+    return Dataset(
+        by_user=Rows.of(table.tocsr()),
+        scale=Scale(1, 5),
+        item_keys=np.arange(1, item_count + 1, dtype=np.int32),
+        attributes=[
+            {"club": GENRES[user % 4], "email": f"user{user}@example.com"}
+            for user in range(user_count)
+        ],
+        genres=[[GENRES[each]] for each in genre],
+        titles=[f"Film {item}" for item in range(item_count)],
+    )
+
+
+def fill(db):
+    """Store the generated ratings, with users u0, u1… and items i0, i1…"""
+    data = generated()
+    rows = zip(data.by_user.row_of_each(), *data.by_user[1:], strict=True)
+    with db.write() as write:
+        users.put_users(write, {f"u{n}": each for n, each in enumerate(data.attributes)})
+        fields = zip(data.titles, data.genres, strict=True)
+        items.put_items(
+            write, {f"i{n}": {"title": t, "genres": g} for n, (t, g) in enumerate(fields)}
+        )
+        ratings.merge_ratings(
+            write, [(f"u{u}", f"i{i}", float(r), 1e9 + (u * i) % 97) for u, i, r in rows]
+        )
+
+
+def genre_of(item):
+    return GENRES[int(item[1:]) % 4]
+
+
+def listed(response):
+    assert response.status_code == 200, response.text
+    return [entry["item"] for entry in response.json()["items"]]
+
+
+def eventually(check, seconds=60):
+    """The first true value of `check()`."""
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(httpx.TransportError):
+            if found := check():
+                return found
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+def finished(http, job):
+    def ended():
+        found = http.get(f"/admin/jobs/{job}").json()
+        return found if found["status"] in ("succeeded", "failed", "cancelled") else None
+
+    return eventually(ended, 180)
+
+
+def trained(http, **request):
+    """Train through the API, and return the new version."""
+    job = finished(http, http.post("/admin/train", json=QUICK | request).json()["id"])
+    assert job["status"] == "succeeded", job
+    return job["model_version"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def environment(settings, **more):
+    """The variables that give a process these settings."""
+    given = {name: getattr(settings, name) for name in settings.model_fields_set}
+    return os.environ | {
+        f"PALATE_{name.upper()}": getattr(value, "get_secret_value", lambda v=value: str(v))()
+        for name, value in (given | more).items()
+        if value is not None
+    }
+
+
+def run_palate(settings, *arguments, fails=False):
+    command = [PALATE, *map(str, arguments)]
+    done = subprocess.run(command, env=environment(settings), capture_output=True, text=True)
+    assert bool(done.returncode) == fails, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+class Process:
+    """A command in a process group of its own, with its output in a file."""
+
+    def __init__(self, command, log, **options):
+        self.log = log
+        with log.open("a") as output:
+            self.popen = subprocess.Popen(
+                command, stdout=output, stderr=output, start_new_session=True, **options
+            )
+
+    def serving(self, port):
+        self.url = f"http://127.0.0.1:{port}"
+        self.http = httpx.Client(base_url=self.url, headers=ADMIN, timeout=120)
+
+        def answers():
+            assert self.popen.poll() is None, self.log.read_text()
+            return self.http.get("/healthz").is_success
+
+        eventually(answers, 180)
+        return self
+
+    def trainer(self):
+        def found():
+            children = psutil.Process(self.popen.pid).children()
+            with suppress(psutil.Error):
+                return next((child for child in children if "worker" in child.cmdline()), None)
+
+        return eventually(found)
+
+    def kill(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.popen.pid, signal.SIGKILL)
+        self.popen.wait()

@@ -1,0 +1,1 @@
+"""Scoring models on ratings that they have not seen."""

@@ -1,0 +1,46 @@
+"""Keep a job's lease alive, carry its progress to the database, and hear of its cancellation."""
+
+import threading
+from contextlib import suppress
+from typing import Self
+
+from palate.errors import Unavailable
+from palate.store import Database, jobs
+from palate.store.jobs import Lease, LeaseLost
+
+
+class Stopping(Exception):
+    """The trainer was asked to stop."""
+
+
+class Heartbeat:
+    def __init__(self, db: Database, lease: Lease, stop: threading.Event) -> None:
+        self._db, self._lease, self._stop = db, lease, stop
+        self._latest = (0.0, "Starting")
+        self._lost = False
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._beat, name="palate-heartbeat", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._done.set()
+
+    def report(self, share: float, stage: str) -> None:
+        """The listener for the job's `Progress`: it is here that work is interrupted."""
+        self._latest = (max(share, self._latest[0]), stage)
+        if self._lost:
+            raise LeaseLost
+        if self._stop.is_set():
+            raise Stopping
+
+    def _beat(self) -> None:
+        while not self._done.wait(min(0.5, self._db.lease_seconds / 4)):
+            try:
+                with suppress(Unavailable):
+                    jobs.renew(self._db, self._lease, *self._latest)
+            except LeaseLost:
+                self._lost = True
+                return

@@ -1,0 +1,97 @@
+"""Biases only: r ≈ μ + b_u + b_i, by ridge regression."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from palate.kernels.compile import Floats, Ints, Longs, kernel, u32
+from palate.model_settings import BaselineSettings
+from trainer.models.choosing import FEWEST_TO_HOLD_OUT, Axis, Validation, climb, starts, unset
+from trainer.models.dataset import Dataset
+from trainer.models.taste import Run, Taste, ridge_prior, with_bias
+
+_AXES = {"regularization": Axis(3, 2)}
+_SWEEPS = 8
+
+
+class Biases(NamedTuple):
+    """In the dataset's units."""
+
+    users: Floats
+    items: Floats
+    mean_square: float
+
+
+def fit_biases(data: Dataset, ridge: float) -> Biases:
+    users, items = np.zeros(data.users, np.float32), np.zeros(data.items, np.float32)
+    squares = _alternate(
+        *data.standard(data.by_user), data.by_item.counts + ridge, ridge, users, items
+    )
+    return Biases(users, items, squares / data.size)
+
+
+@kernel
+def _alternate(
+    starts: Longs,
+    columns: Ints,
+    values: Floats,
+    item_weights: np.ndarray,
+    ridge: float,
+    users: Floats,
+    items: Floats,
+) -> float:
+    sums = np.empty(len(items))
+    squares = 0.0
+    for sweep in range(_SWEEPS + 1):
+        for item in range(len(items)):
+            sums[item] = 0
+        for user in range(len(users)):
+            own, given = columns[starts[user] : starts[user + 1]], values[starts[user] :]
+            total = 0.0
+            for j in range(len(own) if sweep else 0):
+                total += given[j] - items[u32(own[j])]
+            bias = users[user] = total / (len(own) + ridge)
+            for j in range(len(own)):
+                if sweep < _SWEEPS:
+                    sums[u32(own[j])] += given[j] - bias
+                else:
+                    squares += (given[j] - bias - items[own[j]]) ** 2
+        for item in range(len(items) if sweep < _SWEEPS else 0):
+            items[item] = sums[item] / item_weights[item]
+    return squares
+
+
+def noise_of(data: Dataset, sigma: float | None, biases: Biases | None = None) -> float:
+    """The served noise: from the held-out error if known, or else from what biases leave."""
+    if sigma is not None:
+        return max((sigma / data.unit) ** 2, 1e-4)
+    return max((biases or fit_biases(data, 3.0)).mean_square, 1e-2)
+
+
+def choose(data: Dataset, settings: BaselineSettings, run: Run) -> BaselineSettings:
+    axes = unset(settings, _AXES)
+    if not axes or data.size < FEWEST_TO_HOLD_OUT:
+        return settings.model_copy(update=starts(axes))
+    validation = Validation(data, settings.seed)
+    best, error = climb(
+        lambda point: validation.error(
+            fit(validation.train, settings.model_copy(update=point), run.quiet(0))
+        ),
+        axes,
+    )
+    return settings.model_copy(update={**best, "sigma": settings.sigma or error or None})
+
+
+def fit(data: Dataset, settings: BaselineSettings, run: Run) -> Taste:
+    assert settings.regularization is not None
+    biases = fit_biases(data, float(settings.regularization))
+    run.progress(1)
+    items = with_bias(np.empty((data.items, 0)), biases.items)
+    return Taste(
+        items=items,
+        prior_precision=ridge_prior(items.shape[1], 1, settings.regularization),
+        centre=data.mean,
+        unit=data.unit,
+        noise=noise_of(data, settings.sigma, biases),
+        learning_curve=[data.unit * biases.mean_square**0.5],
+    )

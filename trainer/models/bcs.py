@@ -1,0 +1,155 @@
+"""The blind compressive sensing models: dense user vectors, sparse item vectors, and metadata."""
+
+import numpy as np
+from scipy import sparse
+
+from palate.kernels.compile import Floats, Ints
+from palate.model_settings import NEEDS_ATTRIBUTES, NEEDS_GENRES, BaselineSettings, BcsSettings
+from palate.scoring.groups import Grouping
+from trainer.models import baseline
+from trainer.models.bcs_solver import Genres, Solver
+from trainer.models.choosing import (
+    FEWEST_TO_HOLD_OUT,
+    Axis,
+    Point,
+    Validation,
+    climb,
+    starts,
+    unset,
+)
+from trainer.models.dataset import Dataset, Rows
+from trainer.models.grouping import group_of_each, learn_groupings, relative_to_rest
+from trainer.models.tags import tag_features
+from trainer.models.taste import Run, Taste, require_sane, ridge_prior, with_bias
+
+# Only λ_u·λ_m² and η/λ_u matter, so the users' whole ridge can stay at one value.
+_USER_RIDGE = 30.0
+_WARM_EPOCHS = 4
+_WARM_RIDGE = 2.0
+
+
+def groupings_for(name: str, data: Dataset, settings: BcsSettings) -> list[Grouping]:
+    if name not in NEEDS_ATTRIBUTES:
+        return []
+    return learn_groupings(data.rater_attributes, settings.groupings, prefer_paper=True)
+
+
+def genres_for(data: Dataset, weighting: str) -> Genres:
+    rated = data.by_item.counts > 0
+    # Items without a genre share a group of their own.
+    _, members = tag_features([genres or [""] for genres in data.genres])
+    if weighting == "printed":
+        return Genres(members, np.ones(members.shape[1]))
+    shares = sparse.csr_array(sparse.diags_array(1 / members.sum(axis=1)) @ members)
+    return Genres(shares, np.sqrt(np.maximum(rated @ shares, 1e-6)))
+
+
+class _Problem:
+    """What stays the same while penalties are tried."""
+
+    def __init__(self, name: str, data: Dataset, settings: BcsSettings) -> None:
+        assert settings.bias_regularization is not None
+        self._data = data
+        self._biases = biases = baseline.fit_biases(data, float(settings.bias_regularization))
+        self._by_user = _residuals(data.standard(data.by_user), biases.users, biases.items)
+        self._by_item = _residuals(data.standard(data.by_item), biases.items, biases.users)
+        self.groupings = groupings_for(name, data, settings)
+        self._groups: list[Ints] = [group_of_each(g, data.rater_attributes) for g in self.groupings]
+        self._genres = genres_for(data, settings.genre_weights) if name in NEEDS_GENRES else None
+
+    def solver(self, settings: BcsSettings, threads: int) -> Solver:
+        assert settings.lambda_u is not None and settings.regularization is not None
+        rng = np.random.default_rng(settings.seed)
+        start = 0.3 * rng.standard_normal((self._data.items, settings.factors))
+        penalties = (settings.lambda_u, settings.eta or 0, settings.regularization)
+        return Solver(
+            self._by_user, self._by_item, self._groups, self._genres, penalties, start, threads
+        )
+
+    def solve(self, settings: BcsSettings, run: Run) -> Taste:
+        solver, curve = self.solver(settings, run.threads), []
+        warm = min(_WARM_EPOCHS, settings.epochs // 2)
+        for done in range(settings.epochs):
+            solver.user_step()
+            if done < warm:
+                solver.warm_item_step(_WARM_RIDGE * _USER_RIDGE / solver.user_ridge)
+            else:
+                solver.item_step()
+                if (settings.epochs - done) % 4 == 1:
+                    solver.zero_faded_genres()
+            if done >= warm - 1:
+                solver.balance()
+            curve.append(self._data.unit * (solver.squared_error / self._data.size) ** 0.5)
+            run.progress((done + 1) / settings.epochs)
+        return self._taste(solver, settings, curve)
+
+    def _taste(self, solver: Solver, settings: BcsSettings, curve: list[float]) -> Taste:
+        assert settings.bias_regularization is not None
+        factors = solver.items[:, : settings.factors]
+        items = with_bias(factors, self._biases.items)
+        require_sane(curve[-1] / self._data.unit, self._biases.items)
+        shift, effects = np.zeros(items.shape[1], np.float32), [items[:0]]
+        for grouping, group, means in zip(
+            self.groupings, self._groups, solver.group_means(), strict=True
+        ):
+            sizes = np.bincount(group[self._by_user.counts > 0], minlength=len(grouping.groups) + 1)
+            means = np.pad(means[:, : settings.factors], ((0, len(sizes) - len(means)), (0, 0)))
+            pulled: Floats = with_bias(means * (settings.eta or 0) / solver.user_ridge, 0)
+            rest, differences = relative_to_rest(pulled, sizes)
+            shift += rest
+            effects.append(differences)
+        zeros = float(np.mean(factors[self._by_item.counts > 0] == 0))
+        note = f"{zeros:.1%} of the item matrix is zero."
+        if zeros == 1:
+            note = "The item matrix is all zeros, so only the biases predict."
+        return Taste(
+            items=items,
+            prior_precision=ridge_prior(
+                items.shape[1], solver.user_ridge, settings.bias_regularization
+            ),
+            centre=self._data.mean,
+            unit=self._data.unit,
+            noise=baseline.noise_of(self._data, settings.sigma, self._biases),
+            prior_mean=shift,
+            groupings=self.groupings,
+            group_effects=np.concatenate(effects),
+            learning_curve=curve,
+            notes=[note],
+        )
+
+
+def _residuals(rows: Rows, own: Floats, other: Floats) -> Rows:
+    return rows._replace(values=rows.values - np.repeat(own, rows.counts) - other[rows.columns])
+
+
+def fit(name: str, data: Dataset, settings: BcsSettings, run: Run) -> Taste:
+    return _Problem(name, data, settings).solve(settings, run)
+
+
+def choose(name: str, data: Dataset, settings: BcsSettings, run: Run) -> BcsSettings:
+    if settings.bias_regularization is None:
+        biases = baseline.choose(data, BaselineSettings(seed=settings.seed), run.quiet(0))
+        settings = settings.model_copy(update={"bias_regularization": biases.regularization})
+    groupings = len(groupings_for(name, data, settings))
+    strength = 2.5 if name in NEEDS_GENRES else 6
+    if name in NEEDS_GENRES and settings.genre_weights == "printed":
+        strength *= 10
+    strength *= (_USER_RIDGE / (settings.lambda_u or _USER_RIDGE)) ** 0.5
+    axes = {"regularization": Axis(round(strength, 3), 1.3, 8)}
+    if groupings:
+        axes["eta"] = Axis(1, 3, 2)
+    axes = unset(settings, axes)
+
+    def at(point: Point) -> BcsSettings:
+        """Along its axis, `eta` is the groups' pull as a multiple of λ_u."""
+        ratio = point.get("eta", 0)
+        lambda_u = settings.lambda_u or round(_USER_RIDGE / (1 + ratio), 4)
+        eta = round(ratio * lambda_u / groupings, 4) if ratio else settings.eta or 0
+        return settings.model_copy(update={**point, "lambda_u": lambda_u, "eta": eta})
+
+    if not axes or data.size < FEWEST_TO_HOLD_OUT:
+        return at(starts(axes))
+    validation = Validation(data, settings.seed, most=20_000)
+    problem = _Problem(name, validation.train, settings)
+    best, error = climb(lambda p: validation.error(problem.solve(at(p), run.quiet(0.5))), axes)
+    return at(best).model_copy(update={"sigma": settings.sigma or error or None})

@@ -1,0 +1,147 @@
+"""`mf`, `svdpp` and `mf-mpc` (Pan and Ming): no context, one class of it, or a class a rating."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from palate.kernels.compile import Doubles, Floats
+from palate.kernels.lanes import padded
+from palate.model_settings import SgdSettings
+from trainer.models.baseline import noise_of
+from trainer.models.choosing import (
+    FEWEST_TO_HOLD_OUT,
+    Axis,
+    Point,
+    Validation,
+    climb,
+    starts,
+    unset,
+)
+from trainer.models.dataset import Dataset, Rows
+from trainer.models.sgd_kernel import epoch
+from trainer.models.taste import Run, Taste, require_sane, ridge_prior, width_for, with_bias
+
+_MOST_CLASSES = 11
+_RATE_DECAY = 0.9
+# By then the learning rate has fallen so far that later epochs change no choice.
+_EPOCHS_TO_CHOOSE = 25
+_PENALTY = {"regularization": Axis(0.01, 3.16, 3)}
+_FOLD_IN = {
+    "fold_in_factors": Axis(30, 3, 3),
+    "item_shrinkage": Axis(2, 3, 2),
+    "fold_in_bias": Axis(3, 2, 2),
+}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """Everything that SGD learned, in the dataset's units. The user side is not served."""
+
+    users: Floats
+    items: Floats
+    context: Floats
+    user_bias: Floats
+    item_bias: Floats
+    class_edges: Doubles
+    learning_curve: list[float]
+
+
+def class_edges(name: str, data: Dataset) -> Doubles:
+    levels = data.levels
+    if name != "mf-mpc":
+        return np.empty(0)
+    if len(levels.values) <= _MOST_CLASSES:
+        return levels.edges
+    fifths = np.searchsorted(np.cumsum(levels.counts), np.arange(1, 5) / 5 * data.size)
+    return np.unique(levels.edges[np.minimum(fifths, len(levels.edges) - 1)])
+
+
+def train(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Trained:
+    rng = np.random.default_rng(settings.seed)
+    edges, rows = class_edges(name, data), data.standard(data.by_user)
+    kinds = 0 if name == "mf" else len(edges) + 1
+    classes = np.zeros(data.size, np.uint8)
+    for edge in edges:
+        classes += data.by_user.values > edge
+
+    def start(*shape: int) -> Floats:
+        return padded((rng.random((*shape, settings.factors), np.float32) - 0.5) * 0.01)
+
+    def means(table: Rows) -> Floats:
+        sums = np.add.reduceat(np.append(table.values, np.float32(0)), table.starts[:-1])
+        return np.where(table.counts, sums / np.maximum(table.counts, 1), 0).astype(np.float32)
+
+    fitted = Trained(
+        users=start(data.users),
+        items=start(data.items),
+        context=start(kinds, data.items),
+        user_bias=means(rows),
+        item_bias=means(data.standard(data.by_item)),
+        class_edges=edges,
+        learning_curve=[],
+    )
+    for done in range(settings.epochs):
+        squares = epoch(
+            rng.permutation(data.users),
+            *rows,
+            classes,
+            fitted.users,
+            fitted.items,
+            fitted.context,
+            fitted.user_bias,
+            fitted.item_bias,
+            np.float32(settings.learning_rate * _RATE_DECAY**done),
+            np.float32(settings.regularization),
+            np.uint64(rng.integers(2**63)),
+        )
+        require_sane(squares / data.size)
+        fitted.learning_curve.append(data.unit * (squares / data.size) ** 0.5)
+        run.progress((done + 1) / settings.epochs)
+    require_sane(fitted.items, fitted.context, fitted.item_bias)
+    return fitted
+
+
+def to_taste(data: Dataset, fitted: Trained, settings: SgdSettings, noise: float) -> Taste:
+    assert settings.fold_in_factors and settings.fold_in_bias
+    # SGD penalises once a rating, so it leaves a rarely rated item's bias unshrunk.
+    counts = data.by_item.counts
+    trust = counts / np.maximum(counts + (settings.item_shrinkage or 0), 1)
+    width = width_for(settings.factors)
+    return Taste(
+        items=with_bias(fitted.items[:, : settings.factors], fitted.item_bias * trust),
+        prior_precision=ridge_prior(width, settings.fold_in_factors, settings.fold_in_bias),
+        centre=data.mean,
+        unit=data.unit,
+        noise=noise,
+        context=with_bias(fitted.context[..., : settings.factors], 0),
+        class_edges=fitted.class_edges,
+        learning_curve=fitted.learning_curve,
+    )
+
+
+def fit(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Taste:
+    return to_taste(
+        data, train(name, data, settings, run), settings, noise_of(data, settings.sigma)
+    )
+
+
+def choose(name: str, data: Dataset, settings: SgdSettings, run: Run) -> SgdSettings:
+    penalty, fold_in = unset(settings, _PENALTY), unset(settings, _FOLD_IN)
+    if not (penalty or fold_in) or data.size < FEWEST_TO_HOLD_OUT:
+        return settings.model_copy(update=starts(penalty | fold_in))
+    validation = Validation(data, settings.seed)
+    brief = settings.model_copy(update={"epochs": min(settings.epochs, _EPOCHS_TO_CHOOSE)})
+
+    @lru_cache(2)
+    def trained(regularization: float) -> Trained:
+        trial = brief.model_copy(update={"regularization": regularization})
+        return train(name, validation.train, trial, run.quiet(0.5))
+
+    def error(point: Point) -> float:
+        trial = brief.model_copy(update=point)
+        return validation.error(to_taste(validation.train, trained(trial.regularization), trial, 1))
+
+    best = climb(lambda point: error(starts(fold_in) | point), penalty)[0] if penalty else {}
+    rest, lowest = climb(lambda point: error(best | point), fold_in)
+    return settings.model_copy(update={**best, **rest, "sigma": settings.sigma or lowest or None})

@@ -1,0 +1,120 @@
+"""One epoch of stochastic gradient descent for `mf`, `svdpp` and `mf-mpc`.
+
+    r̂(u, i) = b_u + b_i + (U_u + Σ_c Σ_{j ∈ I_u^c \\ {i}} M_j^c / √|I_u^c \\ {i}|) · V_i
+
+As printed, every rating reads and writes the user's whole context. Here a user's ratings are
+visited together: the class sums are gathered once, and the context's gradient is collected and
+scattered once. An epoch is then linear in the ratings.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, i64, kernel, u64
+from palate.kernels.lanes import LANES, load, splat, store, total
+from trainer.models.randomness import random_bits
+
+
+@kernel
+def epoch(
+    order: Longs,
+    starts: Longs,
+    columns: Ints,
+    values: Floats,
+    classes: NDArray[np.uint8],
+    users: Floats,
+    items: Floats,
+    context: Floats,
+    user_bias: Floats,
+    item_bias: Floats,
+    rate: Real,
+    penalty: Real,
+    stream: Index,
+) -> float:
+    """Update the parameters in place, visiting users in `order`. Returns the squared error."""
+    kinds, width = len(context), users.shape[1]
+    # With no context, one row of zeros stands in for it and the loop needs no branch.
+    table = context if kinds else np.zeros((1, 1, width), np.float32)
+    stride = width if kinds else 0
+    by_kind = np.empty((2, max(kinds, 1), width), np.float32)
+    vectors, counts = np.empty((3, width), np.float32), np.zeros((3, max(kinds, 1)), np.float32)
+    sums, steps = by_kind[0], by_kind[1]
+    shared, all_steps, user_side = vectors[0], vectors[1], vectors[2]
+    sizes, whole, without = counts[0], counts[1], counts[2]
+    visit = np.empty(len(items), np.int64)
+    keep, squares = f32(1) - rate * penalty, 0.0
+
+    for user in order:
+        first, count = starts[user], starts[user + 1] - starts[user]
+        seed = random_bits(stream, user)
+        for c in range(0, sums.size, LANES):
+            store(sums, c, splat(0))
+            store(steps, c, splat(0))
+        for kind in range(kinds):
+            sizes[kind] = 0
+        for n in range(count):
+            swap = i64((random_bits(seed, n) >> u64(32)) * u64(n + 1) >> u64(32))
+            visit[n] = visit[swap]
+            visit[swap] = first + n
+            if kinds:
+                kind = classes[first + n]
+                sizes[kind] += 1
+                at = (kind * len(items) + columns[first + n]) * width
+                for c in range(0, width, LANES):
+                    store(
+                        sums, kind * width + c, load(sums, kind * width + c) + load(table, at + c)
+                    )
+
+        filled = f32(0)
+        for c in range(width):
+            shared[c] = all_steps[c] = 0
+        for kind in range(kinds):
+            filled += sizes[kind] > 0
+            whole[kind] = 1 / math.sqrt(max(sizes[kind], 1))
+            without[kind] = 1 / math.sqrt(sizes[kind] - 1) if sizes[kind] > 1 else 0
+            for c in range(width):
+                shared[c] += whole[kind] * sums[kind, c]
+                sums[kind, c] *= without[kind] - whole[kind]
+
+        bias, visit_squares = user_bias[user], f32(0)
+        for n in range(count):
+            j = visit[n]
+            item, kind = i64(columns[j]), i64(classes[j])
+            own, u, v = (kind * len(items) + item) * stride, user * width, item * width
+            products = splat(0)
+            for c in range(0, width, LANES):
+                side = load(shared, c) + load(sums, kind * width + c)
+                side = side - splat(without[kind]) * load(table, own + c)
+                side = side + splat(filled) * load(all_steps, c) + load(users, u + c)
+                store(user_side, c, side)
+                products = products + side * load(items, v + c)
+            error = values[j] - item_bias[item] - bias - total(products)
+            visit_squares += error * error
+            step = rate * error
+            bias = keep * bias + step
+            item_bias[item] = keep * item_bias[item] + step
+            for c in range(0, width, LANES):
+                vector = load(items, v + c)
+                move = splat(step) * vector
+                store(users, u + c, splat(keep) * load(users, u + c) + move)
+                store(all_steps, c, load(all_steps, c) + move)
+                store(steps, kind * width + c, load(steps, kind * width + c) + move)
+                store(items, v + c, splat(keep) * vector + splat(step) * load(user_side, c))
+                # An item is not its own context: take back what the scatter will give it.
+                store(table, own + c, load(table, own + c) - splat(without[kind]) * move)
+        user_bias[user] = bias
+        squares += visit_squares
+
+        for kind in range(kinds):
+            for c in range(width):
+                others = all_steps[c] - steps[kind, c]
+                steps[kind, c] = whole[kind] * others + without[kind] * steps[kind, c]
+        decay = splat(np.float64(keep) ** np.float64(max(count - 1, 0)))
+        for j in range(first, first + count if kinds else first):
+            at = (classes[j] * len(items) + columns[j]) * width
+            for c in range(0, width, LANES):
+                moved = load(steps, classes[j] * width + c)
+                store(table, at + c, decay * load(table, at + c) + moved)
+    return squares

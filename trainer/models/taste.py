@@ -1,0 +1,77 @@
+"""What a rating model hands over, and what it is given to work with."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from palate.errors import FitFailed
+from palate.kernels.compile import Doubles, Floats
+from palate.kernels.lanes import padded_width
+from palate.progress import SILENT, Progress
+from palate.scoring.groups import Grouping
+
+_LARGEST_SANE_PARAMETER = 1e3
+
+
+@dataclass(frozen=True)
+class Run:
+    threads: int = 1
+    progress: Progress = SILENT
+
+    def part(self, start: float, end: float, stage: str | None = None) -> "Run":
+        return replace(self, progress=self.progress.part(start, end, stage))
+
+    def quiet(self, share: float) -> "Run":
+        """For a step of unknown length: progress stands still, but the work can be cancelled."""
+        return self.part(share, share)
+
+
+@dataclass(frozen=True)
+class Taste:
+    """The rating side of `palate.scoring.model.Model`, with items in the dataset's order.
+
+    Every vector is `width_for(factors)` wide, with the bias last: see `with_bias`.
+    """
+
+    items: Floats
+    """Each item's factors, and its offset where the bias goes."""
+    prior_precision: Floats
+    centre: float
+    unit: float
+    noise: float = 1.0
+    prior_mean: Floats | None = None
+    typical_context: Floats | None = None
+    context: Floats | None = None
+    class_edges: Doubles = field(default_factory=lambda: np.empty(0))
+    groupings: list[Grouping] = field(default_factory=list)
+    group_effects: Floats | None = None
+    cuts: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    item_precision: Floats | None = None
+    item_variance: Floats | None = None
+    """Given only by a model that also estimates the items that nobody has rated."""
+    blur: Floats | None = None
+    learning_curve: list[float] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def width_for(factors: int) -> int:
+    return padded_width(factors + 1)
+
+
+def with_bias(factors: np.ndarray, bias: np.ndarray | float) -> Floats:
+    """Factors, then zeros up to the served width, then the bias."""
+    wide = np.zeros((*factors.shape[:-1], width_for(factors.shape[-1])), np.float32)
+    wide[..., : factors.shape[-1]], wide[..., -1] = factors, bias
+    return wide
+
+
+def ridge_prior(width: int, on_factors: float, on_bias: float) -> Floats:
+    return np.diag(np.array([on_factors] * (width - 1) + [on_bias], np.float32))
+
+
+def require_sane(*parameters: np.ndarray | float) -> None:
+    if not all(np.all(np.abs(each) < _LARGEST_SANE_PARAMETER) for each in parameters):
+        raise FitFailed(
+            "The fit diverged: its parameters grew without bound. "
+            "Lower `learning_rate` or `regularization`, or leave the settings unset."
+        )
