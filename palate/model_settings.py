@@ -75,18 +75,18 @@ class SgdSettings(LinearSettings):
     epochs: Epochs = 50
     learning_rate: Annotated[_Real, Field(gt=0, le=1e3)] = 0.01
     regularization: Penalty | None = None
-    fold_in_factors: Ridge | None = None
-    fold_in_bias: Ridge | None = None
-    item_shrinkage: Penalty | None = None
+    fold_in_regularization: Ridge | None = None
+    bias_regularization: Ridge | None = None
 
 
 class BcsSettings(LinearSettings):
     factors: Factors = 20
-    epochs: Epochs = 20
+    epochs: Epochs = 12
     bias_regularization: Ridge | None = None
     lambda_u: Ridge | None = None
     regularization: Penalty | None = None
     eta: Penalty | None = None
+    fold_in_regularization: Ridge | None = None
     genre_weights: Literal["balanced", "printed"] = "balanced"
 
 

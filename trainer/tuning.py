@@ -21,8 +21,8 @@ from trainer.models.taste import Run
 
 _HELD_OUT = 100_000
 _WHOLE = {"factors": (3, 63), "epochs": (10, 400)}
-_SPREAD = {"regularization": 10, "learning_rate": 3, "eta": 10, "item_shrinkage": 5}
-_SPREAD |= {"fold_in_factors": 5, "fold_in_bias": 4, "bias_regularization": 4}
+_SPREAD = {"regularization": 10, "learning_rate": 3, "eta": 10}
+_SPREAD |= {"fold_in_regularization": 5, "bias_regularization": 4}
 
 _Trial = tuple[str, ModelSettings, float]
 """The model, its settings, and the seconds that it may take."""

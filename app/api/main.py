@@ -50,7 +50,7 @@ def create_api(settings: Settings, launch: Launch) -> FastAPI:
         lifespan=lifespan,
         redoc_url=None,
         static_url="/static/docs",
-        swagger_ui_oauth2_redirect_url=None,
+        swagger_ui_oauth2_redirect_url="/static/oauth2-redirect",
         swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
         responses=problems.RESPONSES,

@@ -29,6 +29,10 @@ class Problem(BaseModel):
 
 _DOCUMENT = {"content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
 RESPONSES: dict[int | str, dict[str, Any]] = {
+    "400": {
+        "description": "Malformed HTTP. The web server refuses a URL over 64 KiB in plain text.",
+        "content": {**_DOCUMENT["content"], "text/plain": {}},
+    },
     "4XX": {"description": "The request is at fault, and nothing was changed.", **_DOCUMENT},
     "503": {"description": "There is no model yet, or the database is away.", **_DOCUMENT},
 }

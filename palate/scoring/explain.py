@@ -24,7 +24,7 @@ def contributions(
     if len(in_context := np.flatnonzero(terms[CONTEXT_SHARE])):
         context = model.context[terms[CLASS, in_context].astype(int), rated[in_context]]
         pulls[in_context] += (
-            terms[CONTEXT_SHARE, in_context, None] * context @ model.prior_precision
+            terms[CONTEXT_SHARE, in_context, None] * context @ model.prior_precision[0]
         )
     upper = np.triu(factor, 1) + np.diag(1 / factor.diagonal())
     to_latent = np.linalg.solve(upper.T @ upper, scorer.taste[rows].T).T @ pulls.T

@@ -22,7 +22,7 @@ from palate.kernels.linear import (
     solve_upper,
 )
 from palate.kernels.normal import truncated_moments
-from palate.scoring.link import LIKED_ABOVE, LOW, latent_interval
+from palate.scoring.link import LIKED_ABOVE, LOW, SHORT_PROFILE, latent_interval
 from palate.scoring.model import OFFSET, PICK_WEIGHT, PRECISION, VARIANCE
 
 # A user's vector is their taste, then their picks, then these, counted from the end.
@@ -67,8 +67,9 @@ def fold_in(
     work = np.empty((GATHER_ROWS + 2, width), np.float32)
     mean, step, scratch = work[0], work[1], work[2:]
     x, picked = user[:width], user[width:-EXTRAS]
+    novice = f32(max(1 - math.sqrt(len(rows) / numbers[SHORT_PROFILE]), 0))
     for c in range(width):
-        mean[c] = prior_mean[min(len(rows), 1), c]
+        mean[c] = (1 - novice) * prior_mean[0, c] + novice * prior_mean[1, c]
     for group in groups:
         add_row(mean, f32(1), group_taste, group)
     _add_context(mean, rows, ratings, context, class_edges, terms)
@@ -97,7 +98,8 @@ def fold_in(
         for r in range(width):
             step[r] -= f32(doubt) * dot(blur, r, mean)
             for c in range(width):
-                factor[r, c] = prior_precision[r, c] + f32(doubt) * blur[r, c]
+                prior = (f32(1) - novice) * prior_precision[0, r, c] + novice * prior_precision[1, r, c]
+                factor[r, c] = prior + f32(doubt) * blur[r, c]
         add_gram(factor, taste, rows, terms[CURVATURE], scratch)
         factorise(factor)
         solve_lower(factor, step)

@@ -10,7 +10,7 @@ from palate.scale import Scale
 from palate.scoring.model import Model
 
 # Kernels take their scalars as one array, which is quicker to pass than a tuple.
-LOW, HIGH, CENTRE, UNIT, NOISE, LIKED_ABOVE, LIKED_CUT, ROUNDING = range(8)
+LOW, HIGH, CENTRE, UNIT, NOISE, LIKED_ABOVE, LIKED_CUT, ROUNDING, SHORT_PROFILE = range(9)
 FAR = 1e3
 _NEVER_CERTAIN = 0.001
 
@@ -28,6 +28,7 @@ def link_numbers(model: Model, scale: Scale) -> Doubles:
             scale.threshold,
             cut,
             rounding,
+            model.short_profile,
         ]
     )
 

@@ -45,8 +45,9 @@ class Model:
     """The model of who rates what: P(pick) grows with picks[item] · Σ picks[rated items]."""
 
     prior_mean: Floats
-    """Two rows: for a user without ratings, whose context is unknown, and for one with."""
     prior_precision: Floats
+    """Two of each: given the user's context, and for a user whose context is unknown. Below
+    `short_profile` ratings, which few users in training had, the first fades into the second."""
     blur: Floats
     """How uncertain item vectors are, for each unit of their VARIANCE."""
     spread: Floats
@@ -75,6 +76,7 @@ class Model:
     noise: float
     """The variance of a latent rating when PRECISION is 1."""
     discrete: bool
+    short_profile: float
     rated_items: int
     users: int
 

@@ -31,7 +31,7 @@ def test_data_calls(client):
     assert len(client.similar("i2", 4).items) == 4
     assert client.put_user("a/b", {"age": 3}) == client.get_user("a/b")
     assert client.put_item(9, "Nine") == client.get_item("9") == next(client.items("nine"))
-    with pytest.raises(ValueError, match="not '.' or '..'"):
+    with pytest.raises(ValueError, match="an id is text"):
         client.delete_rating("a/b", "..")
     client.delete_rating("a/b", "i2")
     client.delete_item(9)

@@ -18,6 +18,7 @@ from trainer.models.taste import Taste
 _MOST_GENRES = 2_000
 _GENRE_RIDGE = 3
 _GROUP_RIDGE = 50
+_SHORT_PROFILE_QUANTILE = 0.1
 
 
 def assemble(data: Dataset, taste: Taste, picks: Picks) -> Model:
@@ -25,7 +26,8 @@ def assemble(data: Dataset, taste: Taste, picks: Picks) -> Model:
     lengths = np.linalg.norm(picks.vectors, axis=1)
     order = np.lexsort((-counts, -lengths, counts == 0))
     rated, width = np.count_nonzero(counts), taste.items.shape[1]
-    raters = np.count_nonzero(data.by_user.counts)
+    by_rater = data.by_user.counts[data.by_user.counts > 0]
+    raters = len(by_rater)
 
     traits = np.zeros((data.items, 8), np.float32)
     traits[:, columns.OFFSET] = taste.items[:, -1]
@@ -55,8 +57,10 @@ def assemble(data: Dataset, taste: Taste, picks: Picks) -> Model:
         taste=design,
         traits=traits[order],
         picks=picks.vectors[order],
-        prior_mean=np.stack([prior_mean + _or(taste.typical_context, np.zeros(1)), prior_mean]),
-        prior_precision=taste.prior_precision,
+        prior_mean=np.stack([prior_mean, prior_mean + _or(taste.typical_context, np.zeros(1))]),
+        prior_precision=np.stack(
+            [taste.prior_precision, _or(taste.precision_without_context, taste.prior_precision)]
+        ),
         blur=_or(taste.blur, np.zeros((width, width))),
         spread=_spread(taste, design, counts[order]),
         context=np.take(_or(taste.context, np.zeros((0, data.items, width))), order[:rated], 1),
@@ -76,8 +80,9 @@ def assemble(data: Dataset, taste: Taste, picks: Picks) -> Model:
         unit=taste.unit,
         noise=taste.noise,
         discrete=data.levels.discrete,
+        short_profile=float(np.quantile(by_rater, _SHORT_PROFILE_QUANTILE)),
         rated_items=int(rated),
-        users=int(raters),
+        users=raters,
     )
     _estimate_unrated(model, data, taste, order[rated:])
     if picks.rank:

@@ -7,7 +7,7 @@ import numpy as np
 from palate.kernels.compile import Floats, Ints, Longs, kernel, u32
 from palate.model_settings import BaselineSettings
 from trainer.models.choosing import FEWEST_TO_HOLD_OUT, Axis, Validation, climb, starts, unset
-from trainer.models.dataset import Dataset
+from trainer.models.dataset import Dataset, Rows
 from trainer.models.taste import Run, Taste, ridge_prior, with_bias
 
 _AXES = {"regularization": Axis(3, 2)}
@@ -22,11 +22,11 @@ class Biases(NamedTuple):
     mean_square: float
 
 
-def fit_biases(data: Dataset, ridge: float) -> Biases:
+def fit_biases(data: Dataset, ridge: float, standard: Rows | None = None) -> Biases:
+    """Fitted to the ratings, or to `standard` if it gives other values in their place."""
     users, items = np.zeros(data.users, np.float32), np.zeros(data.items, np.float32)
-    squares = _alternate(
-        *data.standard(data.by_user), data.by_item.counts + ridge, ridge, users, items
-    )
+    rows, ridge = standard or data.standard(data.by_user), float(ridge)
+    squares = _alternate(*rows, data.by_item.counts + ridge, ridge, users, items)
     return Biases(users, items, squares / data.size)
 
 
@@ -84,7 +84,7 @@ def choose(data: Dataset, settings: BaselineSettings, run: Run) -> BaselineSetti
 
 def fit(data: Dataset, settings: BaselineSettings, run: Run) -> Taste:
     assert settings.regularization is not None
-    biases = fit_biases(data, float(settings.regularization))
+    biases = fit_biases(data, settings.regularization)
     run.progress(1)
     items = with_bias(np.empty((data.items, 0)), biases.items)
     return Taste(

@@ -18,6 +18,7 @@ from trainer.models.bayes_cuts import Cuts
 from trainer.models.bayes_side import Features, Side
 from trainer.models.dataset import Dataset, Rows
 from trainer.models.grouping import group_of_each, learn_groupings, relative_to_rest
+from trainer.models.picks import product
 from trainer.models.tags import indicator, tag_features, title_eras, title_words
 from trainer.models.taste import Run, Taste, require_sane, width_for
 from trainer.models.threads import run_shares
@@ -82,13 +83,17 @@ def fit(data: Dataset, settings: BayesSettings, run: Run) -> Taste:
     splits = [relative_to_rest(average[kind], kind.norms.astype(int)) for kind in grouped]
     context_rows: Floats = average[context] * context.scales[:, None]
     require_sane(item_rows, context_rows)
+    rated = data.by_user._replace(values=np.repeat(context.row_weights, users.counts))
+    contexts = product(rated, context_rows)[users.counts > 0]
+    varying = np.cov(contexts.T, bias=True)
     return Taste(
         items=item_rows,
         prior_precision=average.prior_precision(),
         centre=data.mean,
         unit=unit,
         prior_mean=average[constant][0] + sum(rest for rest, _ in splits),
-        typical_context=context.totals(context.row_weights) @ context_rows / constant.norms[0],
+        typical_context=np.average(contexts, axis=0, weights=users.counts[users.counts > 0]),
+        precision_without_context=np.linalg.inv(average["covariance"] + varying).astype("f4"),
         context=context_rows[None],
         groupings=groupings,
         group_effects=np.concatenate([item_rows[:0], *(effects for _, effects in splits)]),

@@ -34,13 +34,9 @@ class Features:
         self.members, self.precision = members, precision
         self.row_weights = row_weights.astype(np.float32)
         self.scales = np.ones(len(members.counts), "f4") if scales is None else scales.astype("f4")
-        self.norms = self.totals(self.row_weights**2) * self.scales**2
+        ones = members._replace(values=np.ones(len(members.columns), np.float32))
+        self.norms = ones.table(len(row_weights)) @ self.row_weights**2 * self.scales**2
         self.effects = np.zeros((len(self.scales), width), np.float32)
-
-    def totals(self, by_row: Floats) -> Floats:
-        """The sum over each feature's rows."""
-        ones = np.ones(len(self.members.columns), np.float32)
-        return np.asarray(self.members._replace(values=ones).table(len(by_row)) @ by_row)
 
     @classmethod
     def of(cls, table: sparse.csr_array, row_weights: np.ndarray, width: int) -> "Features":

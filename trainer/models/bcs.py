@@ -1,5 +1,8 @@
 """The blind compressive sensing models: dense user vectors, sparse item vectors, and metadata."""
 
+from dataclasses import replace
+from functools import lru_cache
+
 import numpy as np
 from scipy import sparse
 
@@ -20,12 +23,12 @@ from trainer.models.choosing import (
 from trainer.models.dataset import Dataset, Rows
 from trainer.models.grouping import group_of_each, learn_groupings, relative_to_rest
 from trainer.models.tags import tag_features
-from trainer.models.taste import Run, Taste, require_sane, ridge_prior, with_bias
+from trainer.models.taste import Run, Taste, require_sane, ridge_prior, width_for, with_bias
 
 # Only λ_u·λ_m² and η/λ_u matter, so the users' whole ridge can stay at one value.
 _USER_RIDGE = 30.0
 _WARM_EPOCHS = 4
-_WARM_RIDGE = 2.0
+_WARM_RIDGE = 15.0
 
 
 def groupings_for(name: str, data: Dataset, settings: BcsSettings) -> list[Grouping]:
@@ -50,7 +53,7 @@ class _Problem:
     def __init__(self, name: str, data: Dataset, settings: BcsSettings) -> None:
         assert settings.bias_regularization is not None
         self._data = data
-        self._biases = biases = baseline.fit_biases(data, float(settings.bias_regularization))
+        self._biases = biases = baseline.fit_biases(data, settings.bias_regularization)
         self._by_user = _residuals(data.standard(data.by_user), biases.users, biases.items)
         self._by_item = _residuals(data.standard(data.by_item), biases.items, biases.users)
         self.groupings = groupings_for(name, data, settings)
@@ -84,7 +87,6 @@ class _Problem:
         return self._taste(solver, settings, curve)
 
     def _taste(self, solver: Solver, settings: BcsSettings, curve: list[float]) -> Taste:
-        assert settings.bias_regularization is not None
         factors = solver.items[:, : settings.factors]
         items = with_bias(factors, self._biases.items)
         require_sane(curve[-1] / self._data.unit, self._biases.items)
@@ -104,9 +106,7 @@ class _Problem:
             note = "The item matrix is all zeros, so only the biases predict."
         return Taste(
             items=items,
-            prior_precision=ridge_prior(
-                items.shape[1], solver.user_ridge, settings.bias_regularization
-            ),
+            prior_precision=_fold_in_prior(settings),
             centre=self._data.mean,
             unit=self._data.unit,
             noise=baseline.noise_of(self._data, settings.sigma, self._biases),
@@ -116,6 +116,13 @@ class _Problem:
             learning_curve=curve,
             notes=[note],
         )
+
+
+def _fold_in_prior(settings: BcsSettings) -> Floats:
+    """Stronger than the solver's own ridge: sparse item vectors fit their raters too well."""
+    assert settings.fold_in_regularization and settings.bias_regularization
+    width = width_for(settings.factors)
+    return ridge_prior(width, settings.fold_in_regularization, settings.bias_regularization)
 
 
 def _residuals(rows: Rows, own: Floats, other: Floats) -> Rows:
@@ -131,14 +138,18 @@ def choose(name: str, data: Dataset, settings: BcsSettings, run: Run) -> BcsSett
         biases = baseline.choose(data, BaselineSettings(seed=settings.seed), run.quiet(0))
         settings = settings.model_copy(update={"bias_regularization": biases.regularization})
     groupings = len(groupings_for(name, data, settings))
-    strength = 2.5 if name in NEEDS_GENRES else 6
+    strength, caution = (2.5, 1.5) if name in NEEDS_GENRES else (4, 4)
     if name in NEEDS_GENRES and settings.genre_weights == "printed":
         strength *= 10
-    strength *= (_USER_RIDGE / (settings.lambda_u or _USER_RIDGE)) ** 0.5
-    axes = {"regularization": Axis(round(strength, 3), 1.3, 8)}
+    ridge = settings.lambda_u or _USER_RIDGE
+    axes = {"regularization": Axis(round(strength * (_USER_RIDGE / ridge) ** 0.5, 3), 1.3, 8)}
     if groupings:
         axes["eta"] = Axis(1, 3, 2)
     axes = unset(settings, axes)
+    # With the penalties given, the fold-in takes its usual strength and nothing is held out.
+    searching = bool(axes) and data.size >= FEWEST_TO_HOLD_OUT
+    whole_ridge = ridge + (settings.eta or 0) * groupings
+    axes |= unset(settings, {"fold_in_regularization": Axis(caution * whole_ridge, 1.6, 3)})
 
     def at(point: Point) -> BcsSettings:
         """Along its axis, `eta` is the groups' pull as a multiple of λ_u."""
@@ -147,9 +158,18 @@ def choose(name: str, data: Dataset, settings: BcsSettings, run: Run) -> BcsSett
         eta = round(ratio * lambda_u / groupings, 4) if ratio else settings.eta or 0
         return settings.model_copy(update={**point, "lambda_u": lambda_u, "eta": eta})
 
-    if not axes or data.size < FEWEST_TO_HOLD_OUT:
+    if not searching:
         return at(starts(axes))
     validation = Validation(data, settings.seed, most=20_000)
     problem = _Problem(name, validation.train, settings)
-    best, error = climb(lambda p: validation.error(problem.solve(at(p), run.quiet(0.5))), axes)
-    return at(best).model_copy(update={"sigma": settings.sigma or error or None})
+
+    @lru_cache(8)
+    def solved(**penalties: float) -> Taste:
+        return problem.solve(at(starts(axes) | penalties), run.quiet(0.5))
+
+    def error(point: Point) -> float:
+        taste = solved(**{key: point[key] for key in ("regularization", "eta") if key in point})
+        return validation.error(replace(taste, prior_precision=_fold_in_prior(at(point))))
+
+    best, lowest = climb(error, axes)
+    return at(best).model_copy(update={"sigma": settings.sigma or lowest or None})

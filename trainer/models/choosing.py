@@ -63,11 +63,14 @@ def climb(error: Callable[[Point], float], axes: Mapping[str, Axis]) -> tuple[Po
     lowest = error(best)
     for name, axis in axes.items():
         for step in (1 / axis.step, axis.step):
+            trial = best
             for _ in range(axis.reach):
-                trial = {**best, name: float(f"{best[name] * step:.3g}")}
-                if not (found := safely(trial)) < lowest * (1 - _WORTHWHILE):
-                    break
-                best, lowest = trial, found
+                trial = {**trial, name: float(f"{trial[name] * step:.3g}")}
+                found = safely(trial)
+                if found < lowest * (1 - _WORTHWHILE):
+                    best, lowest = trial, found
+                elif found != lowest or step > 1:
+                    break  # An exact tie is a penalty so strong that it zeroes all: go on down.
             if best[name] != axis.start:
                 break
     return best, lowest

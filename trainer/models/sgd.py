@@ -8,7 +8,7 @@ import numpy as np
 from palate.kernels.compile import Doubles, Floats
 from palate.kernels.lanes import padded
 from palate.model_settings import SgdSettings
-from trainer.models.baseline import noise_of
+from trainer.models.baseline import fit_biases, noise_of
 from trainer.models.choosing import (
     FEWEST_TO_HOLD_OUT,
     Axis,
@@ -26,11 +26,10 @@ _MOST_CLASSES = 11
 _RATE_DECAY = 0.9
 # By then the learning rate has fallen so far that later epochs change no choice.
 _EPOCHS_TO_CHOOSE = 25
-_PENALTY = {"regularization": Axis(0.01, 3.16, 3)}
+_PENALTY = {"regularization": Axis(0.001, 3.16, 4)}
 _FOLD_IN = {
-    "fold_in_factors": Axis(30, 3, 3),
-    "item_shrinkage": Axis(2, 3, 2),
-    "fold_in_bias": Axis(3, 2, 2),
+    "fold_in_regularization": Axis(30, 3, 3),
+    "bias_regularization": Axis(3, 2, 2),
 }
 
 
@@ -43,6 +42,7 @@ class Trained:
     context: Floats
     user_bias: Floats
     item_bias: Floats
+    unexplained: Floats
     class_edges: Doubles
     learning_curve: list[float]
 
@@ -78,6 +78,7 @@ def train(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Trained:
         context=start(kinds, data.items),
         user_bias=means(rows),
         item_bias=means(data.standard(data.by_item)),
+        unexplained=np.empty(data.size, np.float32),
         class_edges=edges,
         learning_curve=[],
     )
@@ -91,6 +92,7 @@ def train(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Trained:
             fitted.context,
             fitted.user_bias,
             fitted.item_bias,
+            fitted.unexplained,
             np.float32(settings.learning_rate * _RATE_DECAY**done),
             np.float32(settings.regularization),
             np.uint64(rng.integers(2**63)),
@@ -103,14 +105,14 @@ def train(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Trained:
 
 
 def to_taste(data: Dataset, fitted: Trained, settings: SgdSettings, noise: float) -> Taste:
-    assert settings.fold_in_factors and settings.fold_in_bias
-    # SGD penalises once a rating, so it leaves a rarely rated item's bias unshrunk.
-    counts = data.by_item.counts
-    trust = counts / np.maximum(counts + (settings.item_shrinkage or 0), 1)
+    assert settings.fold_in_regularization and settings.bias_regularization
+    # SGD penalises once a rating, which leaves the bias of a rarely rated item unshrunk.
+    left = data.by_user._replace(values=fitted.unexplained)
+    biases = fit_biases(data, settings.bias_regularization, left)
     width = width_for(settings.factors)
     return Taste(
-        items=with_bias(fitted.items[:, : settings.factors], fitted.item_bias * trust),
-        prior_precision=ridge_prior(width, settings.fold_in_factors, settings.fold_in_bias),
+        items=with_bias(fitted.items[:, : settings.factors], biases.items),
+        prior_precision=ridge_prior(width, settings.fold_in_regularization, settings.bias_regularization),
         centre=data.mean,
         unit=data.unit,
         noise=noise,

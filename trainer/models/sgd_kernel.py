@@ -12,7 +12,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, i64, kernel, u64
+from palate.kernels.compile import Floats, u32, Index, Ints, Longs, Real, f32, i64, kernel, u64
 from palate.kernels.lanes import LANES, load, splat, store, total
 from trainer.models.randomness import random_bits
 
@@ -29,11 +29,15 @@ def epoch(
     context: Floats,
     user_bias: Floats,
     item_bias: Floats,
+    unexplained: Floats,
     rate: Real,
     penalty: Real,
     stream: Index,
 ) -> float:
-    """Update the parameters in place, visiting users in `order`. Returns the squared error."""
+    """Update the parameters in place, visiting users in `order`. Returns the squared error.
+
+    `unexplained` gets what the factors leave of each rating for the biases.
+    """
     kinds, width = len(context), users.shape[1]
     # With no context, one row of zeros stands in for it and the loop needs no branch.
     table = context if kinds else np.zeros((1, 1, width), np.float32)
@@ -80,8 +84,8 @@ def epoch(
 
         bias, visit_squares = user_bias[user], f32(0)
         for n in range(count):
-            j = visit[n]
-            item, kind = i64(columns[j]), i64(classes[j])
+            j = u64(visit[n])
+            item, kind = i64(u32(columns[j])), i64(classes[j])
             own, u, v = (kind * len(items) + item) * stride, user * width, item * width
             products = splat(0)
             for c in range(0, width, LANES):
@@ -90,7 +94,8 @@ def epoch(
                 side = side + splat(filled) * load(all_steps, c) + load(users, u + c)
                 store(user_side, c, side)
                 products = products + side * load(items, v + c)
-            error = values[j] - item_bias[item] - bias - total(products)
+            left = unexplained[j] = values[j] - total(products)
+            error = left - item_bias[item] - bias
             visit_squares += error * error
             step = rate * error
             bias = keep * bias + step

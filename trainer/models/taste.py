@@ -41,6 +41,7 @@ class Taste:
     noise: float = 1.0
     prior_mean: Floats | None = None
     typical_context: Floats | None = None
+    precision_without_context: Floats | None = None
     context: Floats | None = None
     class_edges: Doubles = field(default_factory=lambda: np.empty(0))
     groupings: list[Grouping] = field(default_factory=list)

@@ -1,0 +1,53 @@
+import { api } from "./api.js";
+import { histogram } from "./charts.js";
+import { card, count, figures, fixed, h, muted, when } from "./dom.js";
+
+function liveModel(live) {
+  if (!live) {
+    return h("p", {}, "There is no model yet. ", h("a", { href: "#models" }, "Train one"), " to get predictions and lists.");
+  }
+  const scores = live.metrics;
+  return [
+    h("p", {}, h("strong", {}, `Version ${live.version}: ${live.model}`), " ",
+      live.pinned && h("span", { class: "tag" }, "pinned")),
+    muted(`Trained ${when(live.created_at)} on ${count(live.data.ratings)} ratings.`),
+    live.pinned && muted("It was rolled back to, so automatic training waits until you train again."),
+    scores
+      ? [
+        figures([
+          ["Rating error (RMSE)", [fixed(scores.rmse, 3), h("small", {}, `${fixed(scores.baseline_rmse, 3)} with biases only`)]],
+          ["List quality (nDCG@10)", [fixed(scores.ndcg_at_10, 3), h("small", {}, `${fixed(scores.most_liked_ndcg_at_10, 3)} with the most liked`)]],
+        ]),
+        muted("Measured on held-out ratings. Lower error and higher quality are better."),
+      ]
+      : muted("It was not scored on held-out ratings."),
+  ];
+}
+
+const firstSteps = () =>
+  card("No ratings yet",
+    h("ol", { class: "steps" },
+      h("li", {}, h("a", { href: "#data" }, "Upload a file"), ", run ", h("code", {}, "palate import FILE"), ", or send ", h("code", {}, "POST /ratings"), "."),
+      h("li", {}, h("a", { href: "#models" }, "Train a model"), ". A running trainer also starts one by itself."),
+      h("li", {}, h("a", { href: "#explore" }, "Explore"), " the lists that your users will get.")));
+
+export async function overview() {
+  const stats = await api("admin/stats");
+  const { scale, liked_above } = stats.settings;
+  return [
+    stats.unfinished_imports.map((name) =>
+      h("p", { class: "notice" }, `The import of ${name} has not finished. Training waits for it; if it was interrupted, run it again.`)),
+    h("section", { class: "card", "aria-label": "Counts" }, figures([
+      ["Ratings", count(stats.ratings)],
+      ["Users", count(stats.users)],
+      ["Items", count(stats.items)],
+      ["Ratings since training", count(stats.ratings_since_training)],
+    ])),
+    stats.ratings
+      ? h("div", { class: "columns" },
+        card("Ratings by value", histogram(stats.histogram),
+          muted(`The scale is ${scale.min} to ${scale.max}. Above ${liked_above} counts as liked.`)),
+        card("Live model", liveModel(stats.live)))
+      : firstSteps(),
+  ];
+}

@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from palate.model_settings import BayesSettings
+from tests.support import generated
+from trainer.evaluation.metrics import calibration_error, rmse
+from trainer.models.bayes_kernel import draw_effects, draw_rows
+from trainer.models.fitting import fit_model
+from trainer.models.served import Served
+from trainer.models.taste import Run
+
+f32 = np.float32
+
+
+def draws_of_rows(design, bounds, prior, relaxation, sweeps):
+    """Many independent chains on the same ratings, a rating to a level."""
+    chains, count = 4000, len(design)
+    rows, means = np.zeros((2, chains, 8), f32)
+    for sweep in range(sweeps):
+        draw_rows(
+            *(0, chains, np.arange(chains + 1) * count),
+            *(np.tile(np.arange(count, dtype=kind), chains) for kind in (np.int32, np.uint8)),
+            *(f32(bounds), f32(design), np.zeros(count, f32), np.ones(count, f32)),
+            *(np.full(chains, 2, f32), f32(prior), np.full((chains, 8), 0.5, f32)),
+            *(f32(relaxation), np.uint64(sweep), rows, means, np.zeros(chains, f32)),
+        )
+    return rows
+
+
+@pytest.mark.parametrize("relaxation", [0, 0.8])
+def test_rows_are_drawn_from_the_exact_gaussian_posterior(relaxation):
+    rng = np.random.default_rng(0)
+    design, targets, root = rng.normal(size=(5, 8)), rng.normal(size=5), rng.normal(size=(8, 8))
+    prior = root @ root.T + np.eye(8)
+    covariance = np.linalg.inv(prior + 4 * design.T @ design)
+    mean = covariance @ (prior @ np.full(8, 0.5) + 4 * design.T @ targets)
+    rows = draws_of_rows(design, np.stack([targets] * 2, 1).copy(), prior, relaxation, 30)
+    assert rows.mean(axis=0) == pytest.approx(mean, abs=0.03)
+    assert np.cov(rows.T) == pytest.approx(covariance, abs=0.02)
+
+
+def test_an_ordinal_rating_gives_the_exact_posterior():
+    rows = draws_of_rows(np.eye(8)[:1], [[1, 1e3]], np.eye(8), 0.8, 30)
+    grid = np.linspace(-6, 6, 2001)
+    density = stats.norm.pdf(grid, 0.5) * stats.norm.cdf(2 * (grid - 1))
+    assert rows[:, 0].mean() == pytest.approx(np.average(grid, weights=density), abs=0.04)
+
+
+def test_effects_are_drawn_around_the_ridge_solution():
+    rng = np.random.default_rng(0)
+    members, weights, scales = rng.random((3, 9)) < 0.6, f32(rng.random(9) + 0.5), f32([1, 2, 0.5])
+    features = (members * weights * scales[:, None]).T
+    targets = rng.normal(size=9)
+    residuals, effects = np.tile(f32(targets)[:, None], 4000), np.zeros((3, 4000), f32)
+    for sweep in range(40):
+        draw_effects(
+            *(0, 4000, np.r_[0, members.sum(axis=1).cumsum()], np.int32(members.nonzero()[1])),
+            *(weights, scales, f32((features**2).sum(axis=0)), f32(2), f32(0.5), np.uint64(sweep)),
+            *(residuals, effects),
+        )
+    covariance = np.linalg.inv(features.T @ features + 2 * np.eye(3))
+    assert effects.mean(axis=1) == pytest.approx(covariance @ features.T @ targets, abs=0.03)
+    assert np.cov(effects) == pytest.approx(covariance, abs=0.02)
+    assert residuals == pytest.approx(targets[:, None] - features @ effects, abs=1e-4)
+
+
+def predictions(train, test):
+    return Served(fit_model("bayes", train, BayesSettings(epochs=100), Run()).model, train).predict(test)
+
+
+@pytest.mark.parametrize("cold", ["users", "items"])
+def test_real_metadata_helps_the_unrated_and_shuffled_metadata_does_no_harm(cold):
+    data, rng = generated(400, 120, 30), np.random.default_rng(0)
+    of_each = data.by_user.row_of_each() if cold == "users" else data.by_user.columns
+    train, test = data.split(of_each % 5 == 0)
+    field, nothing = ("attributes", {}) if cold == "users" else ("genres", [])
+    real = getattr(train, field)
+    errors = [
+        rmse(predictions(replace(train, **{field: given}), test)[:, 0], test.values)
+        for given in (real, [nothing] * len(real), [real[n] for n in rng.permutation(len(real))])
+    ]
+    assert errors[0] < 0.8 * errors[1]
+    assert errors[2] < 1.03 * errors[1]
+
+
+def test_like_probabilities_are_calibrated():
+    train, test = generated(900, 200, 40).split(np.arange(36_000) % 5 == 0)
+    assert calibration_error(predictions(train, test)[:, 1], test.values > 3.5) < 0.02
