@@ -81,7 +81,7 @@ class SgdSettings(LinearSettings):
 
 class BcsSettings(LinearSettings):
     factors: Factors = 20
-    epochs: Epochs = 12
+    epochs: Epochs | None = None
     bias_regularization: Ridge | None = None
     lambda_u: Ridge | None = None
     regularization: Penalty | None = None

@@ -24,6 +24,7 @@ cli.command()(serving.worker)
 cli.add_typer(models.commands, name="models")
 cli.command()(data.settings)
 cli.command()(serving.keys)
+cli.command()(serving.secret)
 
 
 def main() -> None:

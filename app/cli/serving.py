@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -68,3 +69,10 @@ def keys(as_json: AsJson = False) -> None:
         print_json({"admin_key": found.admin, "api_key": found.api})
     else:
         print(f"PALATE_ADMIN_KEY={found.admin}\nPALATE_API_KEY={found.api}")
+
+
+def secret(file: Path) -> None:
+    """Write a random password to a file that only its owner can read, unless it has one."""
+    from palate.keys import generated_secret
+
+    generated_secret(file)

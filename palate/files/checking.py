@@ -1,7 +1,6 @@
 """The first half of an import: read and check everything, holding the good rows on disk."""
 
 import marshal
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -78,8 +77,8 @@ def usual_scale(values: set[float]) -> Scale:
     """The scale that these ratings plainly use, or an error that shows them."""
     low, high = min(values), max(values)
     if high == 5 and low >= 1:
-        half_stars = any(math.modf(value)[0] for value in values) and all(
-            (2 * value).is_integer() for value in values
+        half_stars = any(value % 1 for value in values) and all(
+            2 * value % 1 == 0 for value in values
         )
         return Scale(0.5 if half_stars else 1, 5)
     if (low, high) in _USUAL_RANGES:

@@ -2,9 +2,10 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from functools import partial
+from itertools import chain, filterfalse, islice
 
 from palate.errors import InvalidInput
 from palate.files.batch import BATCH_ROWS, Batch, transposed
@@ -115,7 +116,9 @@ def _rows(lines: Iterable[str], delimiter: str, line: int) -> Iterator[Row]:
     if delimiter == "::":
         yield from enumerate((text.rstrip("\r\n").split("::") for text in lines), line)
         return
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
+    latest: deque[str] = deque(maxlen=1)
+    reader = read(filterfalse(latest.append, lines))  # Passes every line on, and keeps the last.
     first = line
     while True:
         try:
@@ -127,7 +130,10 @@ def _rows(lines: Iterable[str], delimiter: str, line: int) -> Iterator[Row]:
             if first + reader.line_num > line + 1:
                 # Skipping it would silently take the lines it swallowed along.
                 raise InvalidInput(f"line {line} opens a quote that is not closed.") from None
-            yield line, 'has a stray quote; inside a quoted cell, write " twice'
+            try:
+                yield line, next(read(latest, escapechar="\\"))  # As MySQL writes a quote.
+            except csv.Error:
+                yield line, 'has a stray quote; inside a quoted cell, write " twice'
             line += 1
 
 

@@ -43,5 +43,7 @@ def kernel(function: _Function) -> _Function:
 
 def routine(function: _Function) -> _Function:
     """A step that only kernels call. It may not allocate, which spares it reference counting."""
-    compiled = numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    compiled = numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(
+        function
+    )
     return cast(_Function, compiled)

@@ -33,6 +33,17 @@ def padded(table: Any) -> Floats:
     return wide
 
 
+Width = tuple[int, ...]
+
+
+def width_of(table: Floats) -> Width:
+    """The table's width as the length of a tuple, which to numba is part of a type.
+
+    A kernel that takes it is compiled for each width, with its loops over columns unrolled.
+    """
+    return (0,) * (int(table.shape[-1]) // LANES)
+
+
 class _Lanes(types.Type):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__("Lanes")

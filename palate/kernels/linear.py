@@ -52,9 +52,9 @@ def add_gram(gram: Floats, table: Floats, rows: Ints, weights: Floats, scratch: 
     for first in range(0, len(rows), GATHER_ROWS):
         count = min(GATHER_ROWS, len(rows) - first)
         for j in range(count):
-            root = splat(math.sqrt(weights[first + j]))
+            root, at = splat(math.sqrt(weights[u64(first + j)])), rows[u64(first + j)] * width
             for c in range(0, width, LANES):
-                store(scratch, j * width + c, root * load(table, rows[first + j] * width + c))
+                store(scratch, j * width + c, root * load(table, at + c))
         for r in range(0, width, LANES):
             for c in range(r, width, LANES):
                 t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = splat(0)

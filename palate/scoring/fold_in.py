@@ -98,7 +98,9 @@ def fold_in(
         for r in range(width):
             step[r] -= f32(doubt) * dot(blur, r, mean)
             for c in range(width):
-                prior = (f32(1) - novice) * prior_precision[0, r, c] + novice * prior_precision[1, r, c]
+                prior = (f32(1) - novice) * prior_precision[0, r, c] + novice * prior_precision[
+                    1, r, c
+                ]
                 factor[r, c] = prior + f32(doubt) * blur[r, c]
         add_gram(factor, taste, rows, terms[CURVATURE], scratch)
         factorise(factor)

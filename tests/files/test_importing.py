@@ -98,7 +98,9 @@ def test_an_interrupted_import_blocks_training_until_it_is_run_again(db, file):
 
 @pytest.fixture
 def awkward(db):
-    ratings.store_requests(db, [[(n, n, 1.1, None) for n in AWKWARD], [("t", "t", 5, 1.7e9 + 0.25)]])
+    ratings.store_requests(
+        db, [[(n, n, 1.1, None) for n in AWKWARD], [("t", "t", 5, 1.7e9 + 0.25)]]
+    )
     for name in AWKWARD:
         users.put_user(db, name, {name: name, "n": 1.5, "yes": True, "text": "12", "no": None})
         items.put_item(db, name, ItemBody(title=f"{name}\n\t=x", genres=[name, "B"], hidden=True))
@@ -129,7 +131,9 @@ def test_no_text_in_a_csv_export_is_a_formula(awkward, tmp_path):
 
 def test_a_query_on_the_users_own_postgres_cannot_write(db, postgres_url):
     with psycopg.connect(postgres_url) as own:
-        own.execute("CREATE TABLE reviews (user_id int, sku text, stars numeric, created_at timestamptz)")
+        own.execute(
+            "CREATE TABLE reviews (user_id int, sku text, stars numeric, created_at timestamptz)"
+        )
         own.execute("INSERT INTO reviews VALUES (1, '05%', 4.5, '1970-01-02 01:00+01')")
     url = postgres_url.replace("postgresql:", "postgres:")
     load(db, url, query="SELECT * FROM reviews WHERE sku::text LIKE '0%'", scale="1:5")
@@ -162,7 +166,9 @@ def test_upload_and_download(api):
     refused = api.post("/admin/import?columns=user=who&scale=1:5", content=body).json()
     assert [(bad["line"], refused["status"]) for bad in refused["errors"]] == [(3, 422)]
     form = {"columns": "user=who", "skip_bad": "true", "scale": "1:5"}
-    assert api.post("/admin/import", files={"file": ("r.csv", body)}, data=form).json()["stored"] == 1
+    assert (
+        api.post("/admin/import", files={"file": ("r.csv", body)}, data=form).json()["stored"] == 1
+    )
     assert api.get("/admin/export").text == "user,item,rating,timestamp\r\na,x,4.5,\r\n"
 
 
@@ -172,12 +178,40 @@ RESTAURANTS = {
     "restaurants/chefmozcuisine.csv": {"kind": "items", "columns": "genres=Rcuisine"},
 }
 PUBLIC_SETS = [
-    ({"ml-100k": {}}, (100_000, 943, 1682), (1, 5), "543", "Misérables, Les (1995)", ["Drama", "Musical"]),
-    ({"ml-1m": {}}, (1_000_209, 6040, 3883), (1, 5), "73", "Misérables, Les (1995)", ["Drama", "Musical"]),
-    ({"ml-latest-small": {}}, (100_836, 610, 9742), (0.5, 5), "73", "Misérables, Les (1995)", ["Drama", "War"]),
-    ({"movietweetings": {}}, (100_000, 16_554, 10_506), (0, 10), "0002844", "Fantômas - À l'ombre de la guillotine (1913)", ["Crime", "Drama"]),
+    (
+        {"ml-100k": {}},
+        (100_000, 943, 1682),
+        (1, 5),
+        "543",
+        "Misérables, Les (1995)",
+        ["Drama", "Musical"],
+    ),
+    (
+        {"ml-1m": {}},
+        (1_000_209, 6040, 3883),
+        (1, 5),
+        "73",
+        "Misérables, Les (1995)",
+        ["Drama", "Musical"],
+    ),
+    (
+        {"ml-latest-small": {}},
+        (100_836, 610, 9742),
+        (0.5, 5),
+        "73",
+        "Misérables, Les (1995)",
+        ["Drama", "War"],
+    ),
+    (
+        {"movietweetings": {}},
+        (100_000, 16_554, 10_506),
+        (0, 10),
+        "0002844",
+        "Fantômas - À l'ombre de la guillotine (1913)",
+        ["Crime", "Drama"],
+    ),
     (RESTAURANTS, (1161, 138, 804), (0, 2), "135086", None, ["Fast_Food", "Burgers"]),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize("expected", PUBLIC_SETS, ids=lambda each: next(iter(each[0])))

@@ -60,7 +60,7 @@ SAME = {
     "empty last column": CLEAN.replace("\n", ",\n"),
     "repeated header": CLEAN.replace("\n7,", f"\n{HEADER}\n7,"),
     "other names": CLEAN.replace(HEADER, "Customer ID,PRODUCT_ID,Stars,Rated At"),
-    "other order": f"id,date,score,movieId,movie,user_id\n1,{JAN_31},4.5,é,E,007\n2,{FEB_1},1,b,B,7",
+    "reordered": f"id,date,score,movieId,movie,user_id\n1,{JAN_31},4.5,é,E,007\n2,{FEB_1},1,b,B,7",
     "review over two lines": CLEAN.replace("p\n", "p,review\n").replace("200\n", '200,"a,\nb"\n'),
     "milliseconds": dated(f"{JAN_31}000", f"{FEB_1}000"),
     "ISO dates": dated("2024-01-31", "2024-02-01T01:00:00+01:00"),
@@ -126,7 +126,17 @@ def test_options_settle_what_a_file_leaves_open(read):
 
 
 def test_bad_lines_are_named_by_their_place_in_the_file(read):
-    lines = ["Title", HEADER, "a,b,nan", "", '"a\nb",c,3', "a,b,9", ",b,3", "a,b,4,5,6", "a,b,3,soon"]
+    lines = [
+        "Title",
+        HEADER,
+        "a,b,nan",
+        "",
+        '"a\nb",c,3',
+        "a,b,9",
+        ",b,3",
+        "a,b,4,5,6",
+        "a,b,3,soon",
+    ]
     rows, bad = read("\n".join([*lines, "a,b,3,4e9", 'a,"b"c,3', "a,b,1_0", "a,b,2"]))
     assert rows == [("a", "b", 2, None)]
     causes = {3: "missing", 5: "control", 7: "outside the scale 1 to 5", 8: "user: is missing"}
@@ -146,7 +156,9 @@ def test_an_endless_line_is_refused(read):
         read(HEADER + "\n" + "x" * 3_000_000)
 
 
-@pytest.mark.parametrize("cell", ["A|B", '"A, B"', "A;B", '"[""A"",""B""]"', "\"['A', 'B']\"", '"{A,B}"'])
+@pytest.mark.parametrize(
+    "cell", ["A|B", '"A, B"', "A;B", '"[""A"",""B""]"', "\"['A', 'B']\"", '"{A,B}"']
+)
 def test_genres_in_one_cell(read, cell):
     rows, _ = read(f"id,name,genre\n01,T,{cell}\n2,,(no genres listed)\n3,U,\n", kind="items")
     assert rows == [("01", "T", ["A", "B"], None), ("2", None, [], None), ("3", "U", None, None)]

@@ -24,7 +24,11 @@ class Printed:
 
     def predict(self, user, item):
         p = self.parameters
-        return self.user_side(user, item) @ p["items"][item] + p["user_bias"][user] + p["item_bias"][item]
+        return (
+            self.user_side(user, item) @ p["items"][item]
+            + p["user_bias"][user]
+            + p["item_bias"][item]
+        )
 
     def touched(self, user, item):
         own = [("users", user), ("items", item), ("user_bias", user), ("item_bias", item)]

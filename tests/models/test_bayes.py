@@ -25,7 +25,7 @@ def draws_of_rows(design, bounds, prior, relaxation, sweeps):
             *(np.tile(np.arange(count, dtype=kind), chains) for kind in (np.int32, np.uint8)),
             *(f32(bounds), f32(design), np.zeros(count, f32), np.ones(count, f32)),
             *(np.full(chains, 2, f32), f32(prior), np.full((chains, 8), 0.5, f32)),
-            *(f32(relaxation), np.uint64(sweep), rows, means, np.zeros(chains, f32)),
+            *(f32(relaxation), np.uint64(sweep), rows, means, np.zeros(chains, f32), (0,)),
         )
     return rows
 
@@ -68,7 +68,9 @@ def test_effects_are_drawn_around_the_ridge_solution():
 
 
 def predictions(train, test):
-    return Served(fit_model("bayes", train, BayesSettings(epochs=100), Run()).model, train).predict(test)
+    return Served(fit_model("bayes", train, BayesSettings(epochs=100), Run()).model, train).predict(
+        test
+    )
 
 
 @pytest.mark.parametrize("cold", ["users", "items"])

@@ -81,7 +81,9 @@ def test_item_steps_reach_the_dense_minimum(weighting):
     users, start = dense.state()
     for _ in range(300):
         dense.solver.item_step()
-    best = optimize.minimize(lambda flat: dense.objective(users, flat.reshape(16, -1)), start.ravel())
+    best = optimize.minimize(
+        lambda flat: dense.objective(users, flat.reshape(16, -1)), start.ravel()
+    )
     assert dense.objective(*dense.state()) <= best.fun + 1e-3
     assert dense.solver.items[:, :FACTORS].ravel() == pytest.approx(best.x, abs=0.02)
 

@@ -45,7 +45,9 @@ def assert_serves(model, data):
     return served
 
 
-@pytest.mark.parametrize(("low", "high", "jitter"), [(1, 5, 0), (-10, 10, 0.4), (0, 1e4, 0.4), (-0.02, -0.01, 0)])
+@pytest.mark.parametrize(
+    ("low", "high", "jitter"), [(1, 5, 0), (-10, 10, 0.4), (0, 1e4, 0.4), (-0.02, -0.01, 0)]
+)
 def test_it_beats_the_user_mean_on_any_scale(name, low, high, jitter):
     data = generated()
     stars = data.by_user.values + np.random.default_rng(0).uniform(-jitter, jitter, data.size)
@@ -77,7 +79,9 @@ def test_one_rating_value_only(name):
 
 
 def test_metadata_is_needed_only_by_the_models_named_for_it(name):
-    bare = replace(generated(), attributes=[{"name": f"n{n}"} for n in range(200)], genres=[[]] * 80)
+    bare = replace(
+        generated(), attributes=[{"name": f"n{n}"} for n in range(200)], genres=[[]] * 80
+    )
     if name in NEEDS_ATTRIBUTES | NEEDS_GENRES:
         with pytest.raises(InvalidInput, match=r"palate import FILE --kind (users|items)"):
             fit(name, bare)

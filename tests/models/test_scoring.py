@@ -26,7 +26,9 @@ RATINGS = st.dictionaries(st.integers(0, 199), st.integers(1, 5), max_size=120)
 @cache
 def scorer_for(name):
     data = generated(900, 200, 40)
-    scorer = Scorer(fit_model(name, data, parse_settings(name, {"epochs": 30}), Run()).model, data.scale)
+    scorer = Scorer(
+        fit_model(name, data, parse_settings(name, {"epochs": 30}), Run()).model, data.scale
+    )
     added = scorer.add_items([["Horror"], [], ["Drama", "New"]])
     scorer.set_ratings({added[0]: (400, 4.9)})
     return scorer

@@ -57,10 +57,14 @@ def test_signing_in_and_moving_about_by_keyboard(page):
 
 def test_upload_names_the_refused_lines(page, api):
     visit(page, "Data")
-    content = f"user,item,rating\n1,1,5\n1,2,<b>x</b>\n2,1,1\n".encode()
-    page.get_by_label("File", exact=True).set_input_files({"name": "r.csv", "mimeType": "text/csv", "buffer": content})
+    content = b"user,item,rating\n1,1,5\n1,2,<b>x</b>\n2,1,1\n"
+    page.get_by_label("File", exact=True).set_input_files(
+        {"name": "r.csv", "mimeType": "text/csv", "buffer": content}
+    )
     page.get_by_role("button", name="Import").click()
-    expect(page.get_by_role("row", name="r.csv 3 rating '<b>x</b>': is not a number")).to_be_visible()
+    expect(
+        page.get_by_role("row", name="r.csv 3 rating '<b>x</b>': is not a number")
+    ).to_be_visible()
     assert api.get("/admin/stats").json()["ratings"] == 0
     page.get_by_label("Skip bad lines").check()
     page.get_by_role("button", name="Import").click()

@@ -22,7 +22,11 @@ def compared(db, **request):
 def test_list_measures_by_hand():
     lists, wanted = [np.array([1, 2, 3]), np.array([3, 4, 5])], [np.array([2, 9]), np.array([3])]
     second = 1 / np.log2(3)
-    expected = {"ndcg_at_10": (second / (1 + second) + 1) / 2, "recall_at_10": 0.75, "coverage": 0.5}
+    expected = {
+        "ndcg_at_10": (second / (1 + second) + 1) / 2,
+        "recall_at_10": 0.75,
+        "coverage": 0.5,
+    }
     assert metrics.list_quality(lists, wanted, 10) == pytest.approx(expected)
 
 
@@ -31,7 +35,9 @@ def test_precision_recall_and_calibration_by_hand():
     points = metrics.precision_and_recall(users, np.array([5.0, 4, 3, 5]), liked)
     assert points[0] == {"n": 1, "precision": 0.5, "recall": 0.5}
     assert points[2] == pytest.approx({"n": 3, "precision": 1 / 3, "recall": 1})
-    assert metrics.calibration_error(np.array([0.95, 0.95, 0.25, 0.25]), liked) == pytest.approx(0.35)
+    assert metrics.calibration_error(np.array([0.95, 0.95, 0.25, 0.25]), liked) == pytest.approx(
+        0.35
+    )
 
 
 def test_user_knn_matches_a_dense_version():
@@ -46,14 +52,18 @@ def test_user_knn_matches_a_dense_version():
     for user, item in zip(test.row_of_each(), test.columns, strict=True):
         weights = np.maximum(alike[user], 0) * seen[:, item]
         near = np.argsort(-weights)[:3]
-        expected.append(means[user] + weights[near] @ centred[near, item] / (weights[near].sum() or 1))
+        expected.append(
+            means[user] + weights[near] @ centred[near, item] / (weights[near].sum() or 1)
+        )
     found = predict_user_knn(train, test, KnnSettings(neighbours=3), Run(2))
     assert found == pytest.approx(np.clip(expected, 1, 5), abs=1e-4)
 
 
 def test_folds_test_every_rating_once_and_rank_the_models(db):
     fill(db)
-    mean, knn, bayes = compared(db, models=["user-mean", "user-knn", "bayes"], params={"epochs": 30}, folds=3)
+    mean, knn, bayes = compared(
+        db, models=["user-mean", "user-knn", "bayes"], params={"epochs": 30}, folds=3
+    )
     assert bayes["rmse"] < knn["rmse"] < mean["rmse"]
     assert bayes["test_ratings"] == sum(row["count"] for row in mean["by_user_ratings"]) == 5000
     assert bayes["rmse_std"] == pytest.approx(np.std([f["rmse"] for f in bayes["folds"]], ddof=1))

@@ -14,7 +14,11 @@ from trainer.training import publish, train
 from trainer.worker import Worker
 
 HOUR = 3600
-WORSE = {"model": "bcs", "params": {"regularization": 1e4, "bias_regularization": 1e6}, "evaluate": True}
+WORSE = {
+    "model": "bcs",
+    "params": {"regularization": 1e4, "bias_regularization": 1e6},
+    "evaluate": True,
+}
 
 
 def served(api):
@@ -34,7 +38,12 @@ def test_a_job_is_scored_refitted_and_described(live, trainer, settings):
     response = live.post("/admin/train", json={"model": "mf-mpc", "params": {"factors": 5}})
     assert (response.status_code, response.headers["location"]) == (202, "/admin/jobs/2")
     job = finished(live, 2)
-    assert (job["status"], job["progress"], job["model_version"], served(live)) == ("succeeded", 1, 2, 2)
+    assert (job["status"], job["progress"], job["model_version"], served(live)) == (
+        "succeeded",
+        1,
+        2,
+        2,
+    )
     assert job["metrics"]["rmse"] < job["metrics"]["baseline_rmse"]
     [folder] = (settings.home / "artefacts").glob("v2-*")
     manifest = json.loads((folder / "manifest.json").read_text())
@@ -99,7 +108,11 @@ def test_the_schedule_repeats_the_live_request_when_the_data_changed(db, setting
     assert enqueue_if_due(db, HOUR) is None
     change(db)
     request = enqueue_if_due(db, HOUR).request
-    assert (request["model"], request["params"], request["evaluate"]) == ("mf", {"factors": 2}, True)
+    assert (request["model"], request["params"], request["evaluate"]) == (
+        "mf",
+        {"factors": 2},
+        True,
+    )
     worker.run_next()
     change(db)
     with db.write() as write:

@@ -11,8 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from palate.kernels.compile import Floats
-from palate.model_settings import BayesSettings
+from palate.model_settings import BaselineSettings, BayesSettings
 from palate.scoring.groups import Grouping
+from trainer.models import baseline
 from trainer.models.bayes_average import Average
 from trainer.models.bayes_cuts import Cuts
 from trainer.models.bayes_side import Features, Side
@@ -28,6 +29,8 @@ _SETTLING_SWEEPS = 4
 _BURN_IN = 0.2
 _CONTEXT_DAMPING = 0.4
 _CONTEXT_PRECISION = 3.0
+# The served variances of users and items overlap a little; this much calibrates held-out likes.
+_SERVED_NOISE = 0.92
 
 
 def choose(data: Dataset, settings: BayesSettings, _run: Run) -> BayesSettings:
@@ -35,7 +38,7 @@ def choose(data: Dataset, settings: BayesSettings, _run: Run) -> BayesSettings:
     rows = np.count_nonzero(data.by_user.counts) + np.count_nonzero(data.by_item.counts)
     density = data.size / rows
     factors = 7 if density < 5 else 15 if density < 20 else 31
-    sweeps = int(np.interp(np.log10(data.size), [5, 5.9, 7, 7.7], [400, 200, 100, 60]))
+    sweeps = int(np.interp(np.log10(data.size), [6, 7, 7.7], [200, 100, 60]))
     return settings.model_copy(
         update={"factors": settings.factors or factors, "epochs": settings.epochs or sweeps}
     )
@@ -43,6 +46,8 @@ def choose(data: Dataset, settings: BayesSettings, _run: Run) -> BayesSettings:
 
 def fit(data: Dataset, settings: BayesSettings, run: Run) -> Taste:
     assert settings.factors and settings.epochs
+    if len(data.levels.values) == 1:  # There is nothing to learn but that value.
+        return baseline.fit(data, BaselineSettings(regularization=3, sigma=data.unit), run)
     width = width_for(settings.factors)
     groupings = learn_groupings(data.rater_attributes, settings.groupings, prefer_paper=False)
     item_tables = _item_tables(data)
@@ -57,7 +62,7 @@ def fit(data: Dataset, settings: BayesSettings, run: Run) -> Taste:
     item_levels = _level_of_each(data, data.by_item)
     items = Side(data.by_item, item_levels, item_features, settings.factors, seeds[1], run.threads)
     cuts, average = Cuts(data, levels, np.random.default_rng(seeds[2])), Average(users, items)
-    unit = float(data.by_user.values.std()) or data.unit
+    unit = float(data.by_user.values.std())
 
     tau, curve, burn_in = 1.5, [], int(_BURN_IN * settings.epochs)
     for sweep in range(settings.epochs):
@@ -91,6 +96,7 @@ def fit(data: Dataset, settings: BayesSettings, run: Run) -> Taste:
         prior_precision=average.prior_precision(),
         centre=data.mean,
         unit=unit,
+        noise=_SERVED_NOISE,
         prior_mean=average[constant][0] + sum(rest for rest, _ in splits),
         typical_context=np.average(contexts, axis=0, weights=users.counts[users.counts > 0]),
         precision_without_context=np.linalg.inv(average["covariance"] + varying).astype("f4"),
@@ -136,7 +142,9 @@ def _user_tables(data: Dataset, groupings: list[Grouping]) -> list[_Table]:
 def _item_tables(data: Dataset) -> list[_Table]:
     everyone = indicator([[0]] * data.items, 1)
     counts = data.by_item.counts
-    fame = np.log1p(counts) - np.log1p(counts[counts > 0]).mean()
+    # An unrated item counts as the least rated one, so that nothing is extrapolated.
+    fame = np.log1p(np.maximum(counts, counts[counts > 0].min()))
+    fame -= fame[counts > 0].mean()
     tables = [(everyone, np.ones(data.items)), (everyone, fame / (fame[counts > 0].std() + 0.1))]
     for tags, fewest in (
         (data.genres, 1),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, kernel, u32, u64
-from palate.kernels.lanes import LANES, load, splat, store
+from palate.kernels.lanes import LANES, Width, load, splat, store
 from palate.kernels.linear import (
     GATHER_ROWS,
     add_gram,
@@ -41,15 +41,17 @@ def draw_rows(
     rows: Floats,
     means: Floats,
     squares: Floats,
+    vectors: Width,
 ) -> None:
     """Draw each rating's latent value between its level's `bounds`, then each row as one block.
 
     A rating's noise has the precision (row root × column root)². `means` gets each row's
     conditional mean, and `squares` its sum of squared standardised noise.
     """
-    width = rows.shape[1]
-    work = np.empty((GATHER_ROWS + width + 2, width), np.float32)
-    step, noise, gram, scratch = work[0], work[1], work[2 : width + 2], work[width + 2 :]
+    width = LANES * len(vectors)
+    assert design.shape[1] == width and prior_precision.shape[1] == width
+    step, noise = np.empty(width, np.float32), np.empty(width, np.float32)
+    gram, scratch = np.empty((width, width), np.float32), np.empty((GATHER_ROWS, width), np.float32)
     chunk = np.empty((3, GATHER_ROWS), np.float32)
     scores, errors, weights = chunk[0], chunk[1], chunk[2]
     fresh = f32(math.sqrt(1 - relaxation * relaxation))

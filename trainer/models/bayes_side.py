@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from palate.kernels.compile import Floats
+from palate.kernels.lanes import width_of
 from palate.scoring.fold_in import NOISE_PRIOR
 from trainer.models.bayes_kernel import draw_effects, draw_rows
 from trainer.models.dataset import Rows
@@ -92,6 +93,7 @@ class Side:
             self.rows,
             self.means,
             self.squares,
+            width_of(design),
         )
 
     def draw_noise(self, tau: float) -> float:

@@ -70,12 +70,16 @@ class _Problem:
         )
 
     def solve(self, settings: BcsSettings, run: Run) -> Taste:
+        assert settings.epochs
         solver, curve = self.solver(settings, run.threads), []
         warm = min(_WARM_EPOCHS, settings.epochs // 2)
+        # A ridge of λ_m² scales as the real penalty does, up to a strength that spares factors.
+        strongest = _WARM_RIDGE * _USER_RIDGE / solver.user_ridge
+        warm_ridge = min(max((settings.regularization or 0) ** 2 / 2, 1e-3), strongest)
         for done in range(settings.epochs):
             solver.user_step()
             if done < warm:
-                solver.warm_item_step(_WARM_RIDGE * _USER_RIDGE / solver.user_ridge)
+                solver.warm_item_step(warm_ridge)
             else:
                 solver.item_step()
                 if (settings.epochs - done) % 4 == 1:
@@ -137,6 +141,9 @@ def choose(name: str, data: Dataset, settings: BcsSettings, run: Run) -> BcsSett
     if settings.bias_regularization is None:
         biases = baseline.choose(data, BaselineSettings(seed=settings.seed), run.quiet(0))
         settings = settings.model_copy(update={"bias_regularization": biases.regularization})
+    # Under L1, stopping early is itself a penalty. Genres' factors need longer to fade to zero.
+    epochs = settings.epochs or (30 if name in NEEDS_GENRES else 12)
+    settings = settings.model_copy(update={"epochs": epochs})
     groupings = len(groupings_for(name, data, settings))
     strength, caution = (2.5, 1.5) if name in NEEDS_GENRES else (4, 4)
     if name in NEEDS_GENRES and settings.genre_weights == "printed":

@@ -13,6 +13,7 @@ from palate.kernels.compile import (
     routine,
     u64,
 )
+from palate.kernels.lanes import LANES, Width
 from palate.kernels.linear import (
     GATHER_ROWS,
     add_gram,
@@ -39,6 +40,7 @@ def solve_rows(
     lasso: Real,
     out: Floats,
     squares: Doubles,
+    vectors: Width,
 ) -> None:
     """Lower, for each row x of `out`,
 
@@ -47,9 +49,10 @@ def solve_rows(
     exactly if `lasso` is 0, and otherwise by coordinate descent from where x is. `ridge` and `pull`
     may have one row for all. `squares` gets each row's first sum.
     """
-    width = out.shape[1]
-    work = np.empty((GATHER_ROWS + width + 2, width), np.float32)
-    target, solved, gram, scratch = work[0], work[1], work[2 : width + 2], work[width + 2 :]
+    width = LANES * len(vectors)
+    assert other.shape[1] == width
+    target, solved = np.empty(width, np.float32), np.empty(width, np.float32)
+    gram, scratch = np.empty((width, width), np.float32), np.empty((GATHER_ROWS, width), np.float32)
     ones = np.ones(GATHER_ROWS, np.float32)
     for row in range(first, last):
         x, own_ridge, own_pull = out[row], ridge[row % len(ridge)], pull[row % len(pull)]
@@ -57,11 +60,11 @@ def solve_rows(
             target[r] = 0
             for c in range(width):
                 gram[r, c] = 0
-        total = 0.0
+        total: Real = 0.0
         for j in range(starts[row], starts[row + 1], GATHER_ROWS):
             end = min(j + GATHER_ROWS, starts[row + 1])
             for k in range(j, end):
-                total += float(values[u64(k)]) ** 2
+                total += values[u64(k)] * values[u64(k)]
             add_gram(gram, other, columns[j:end], ones, scratch)
             add_rows(target, values[j:end], other, columns[j:end])
 

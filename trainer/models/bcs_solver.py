@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from palate.kernels.compile import Doubles, Floats, Ints
-from palate.kernels.lanes import padded
+from palate.kernels.lanes import padded, width_of
 from trainer.models.bcs_kernel import solve_rows, squared_errors
 from trainer.models.dataset import Rows
 from trainer.models.threads import row_shares, run_shares
@@ -93,6 +93,7 @@ class Solver:
             np.float32(0),
             self.users,
             self._user_squares,
+            width_of(self.users),
         )
         self.users[self._by_user.counts == 0] = 0
 
@@ -158,6 +159,7 @@ class Solver:
             np.float32(lasso),
             self.items,
             self._item_squares,
+            width_of(self.items),
         )
 
     def _user_penalty(self) -> Doubles:

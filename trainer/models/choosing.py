@@ -69,8 +69,8 @@ def climb(error: Callable[[Point], float], axes: Mapping[str, Axis]) -> tuple[Po
                 found = safely(trial)
                 if found < lowest * (1 - _WORTHWHILE):
                     best, lowest = trial, found
-                elif found != lowest or step > 1:
-                    break  # An exact tie is a penalty so strong that it zeroes all: go on down.
+                elif found > lowest * (1 + _WORTHWHILE) or step > 1:
+                    break  # Only a tie goes on down: the penalty may still be zeroing everything.
             if best[name] != axis.start:
                 break
     return best, lowest

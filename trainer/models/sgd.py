@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from palate.kernels.compile import Doubles, Floats
-from palate.kernels.lanes import padded
+from palate.kernels.lanes import padded, width_of
 from palate.model_settings import SgdSettings
 from trainer.models.baseline import fit_biases, noise_of
 from trainer.models.choosing import (
@@ -96,6 +96,7 @@ def train(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Trained:
             np.float32(settings.learning_rate * _RATE_DECAY**done),
             np.float32(settings.regularization),
             np.uint64(rng.integers(2**63)),
+            width_of(fitted.users),
         )
         require_sane(squares / data.size)
         fitted.learning_curve.append(data.unit * (squares / data.size) ** 0.5)
@@ -112,7 +113,9 @@ def to_taste(data: Dataset, fitted: Trained, settings: SgdSettings, noise: float
     width = width_for(settings.factors)
     return Taste(
         items=with_bias(fitted.items[:, : settings.factors], biases.items),
-        prior_precision=ridge_prior(width, settings.fold_in_regularization, settings.bias_regularization),
+        prior_precision=ridge_prior(
+            width, settings.fold_in_regularization, settings.bias_regularization
+        ),
         centre=data.mean,
         unit=data.unit,
         noise=noise,

@@ -12,8 +12,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.compile import Floats, u32, Index, Ints, Longs, Real, f32, i64, kernel, u64
-from palate.kernels.lanes import LANES, load, splat, store, total
+from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, i64, kernel, u32, u64
+from palate.kernels.lanes import LANES, Width, load, splat, store, total
 from trainer.models.randomness import random_bits
 
 
@@ -33,19 +33,22 @@ def epoch(
     rate: Real,
     penalty: Real,
     stream: Index,
+    vectors: Width,
 ) -> float:
     """Update the parameters in place, visiting users in `order`. Returns the squared error.
 
     `unexplained` gets what the factors leave of each rating for the biases.
     """
-    kinds, width = len(context), users.shape[1]
+    kinds, width = len(context), LANES * len(vectors)
     # With no context, one row of zeros stands in for it and the loop needs no branch.
     table = context if kinds else np.zeros((1, 1, width), np.float32)
     stride = width if kinds else 0
-    by_kind = np.empty((2, max(kinds, 1), width), np.float32)
-    vectors, counts = np.empty((3, width), np.float32), np.zeros((3, max(kinds, 1)), np.float32)
-    sums, steps = by_kind[0], by_kind[1]
-    shared, all_steps, user_side = vectors[0], vectors[1], vectors[2]
+    # Separate arrays, which LLVM knows cannot overlap and so may keep in registers.
+    sums = np.empty((max(kinds, 1), width), np.float32)
+    steps = np.empty((max(kinds, 1), width), np.float32)
+    shared, all_steps = np.empty(width, np.float32), np.empty(width, np.float32)
+    user_side = np.empty(width, np.float32)
+    counts = np.zeros((3, max(kinds, 1)), np.float32)
     sizes, whole, without = counts[0], counts[1], counts[2]
     visit = np.empty(len(items), np.int64)
     keep, squares = f32(1) - rate * penalty, 0.0

@@ -1,0 +1,59 @@
+"""How a fit's time and memory grow from 1M to 10M generated ratings, and with a second thread."""
+
+import time
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.generated import long_tailed
+from benchmarks.peers import timed
+from palate.model_settings import SETTINGS
+from palate.progress import Progress
+from trainer.models.fitting import METHODS
+from trainer.models.taste import Run
+
+FIXED = {"regularization": 0.01, "fold_in_regularization": 30, "bias_regularization": 3, "sigma": 1}
+BCS = FIXED | {"regularization": 3, "lambda_u": 15, "eta": 5}
+
+
+def fit(name, data, epochs, threads):
+    given = (BCS if "bcs" in name else FIXED) | {"factors": 31 if name == "bayes" else 20}
+    known = {
+        k: v for k, v in (given | {"epochs": epochs}).items() if k in SETTINGS[name].model_fields
+    }
+    ticks = []
+    run = Run(threads, Progress(lambda *_: ticks.append(time.perf_counter())))
+    with threadpool_limits(1):
+        seconds = timed(METHODS[name].fit, data, SETTINGS[name](**known), run)[1]
+    # The later half, which leaves set-up and warm-up epochs out. `baseline` has no epochs.
+    return np.median(np.diff(ticks)[epochs // 2 :]) if len(ticks) > 1 else seconds
+
+
+def megabytes(name, data):
+    tracemalloc.start()
+    fit(name, replace(data), 2, 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+def run():
+    small, large = (long_tailed(n * 10**6, n * 10_000, n * 4_000) for n in (1, 10))
+    rows = []
+    for name in METHODS:
+        fit(name, small, 2, 2)
+        times = [fit(name, small, 24, 2), fit(name, large, 10, 2)]
+        memory = [megabytes(name, data) for data in (small, large)]
+        threaded = name == "bayes" or "bcs" in name
+        rows.append(
+            [
+                f"`{name}`",
+                f"{times[0]:.3f} → {times[1]:.3f} ({times[1] / times[0]:.1f}×)",
+                f"{memory[0]:.0f} → {memory[1]:.0f} ({memory[1] / memory[0]:.1f}×)",
+                f"{fit(name, large, 10, 1) / times[1]:.2f}×" if threaded else "one thread",
+            ]
+        )
+    sizes = f"{small.size:,} → {large.size:,} ratings"
+    yield "scaling", [[sizes, "Seconds an epoch", "Peak MB of arrays", "Two threads"], *rows]

@@ -1,0 +1,110 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import PALATE, ROOT, environment, fill, free_port, run_palate
+
+sqlite_only = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+
+
+def test_help_leaves_the_numeric_stack_alone():
+    command = [sys.executable, "-X", "importtime", PALATE, "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "evaluate" in done.stdout
+    assert not re.search(r"\| +(numpy|numba|scipy|sqlalchemy|fastapi)$", done.stderr, re.MULTILINE)
+
+
+@sqlite_only
+def test_the_commands_in_turn(settings, db, tmp_path):
+    def answer(*arguments):
+        return json.loads(run_palate(settings, *arguments, "--json").stdout)
+
+    fill(db)
+    first = answer("train", "--model", "bcs-user", "--set", "groupings=club", "--set", "factors=4")
+    assert (first["version"], first["model"], first["settings"]["factors"]) == (1, "bcs-user", 4)
+    assert first["metrics"]["rmse"] < first["metrics"]["baseline_rmse"]
+    tuned = run_palate(settings, "tune", "--model", "baseline", "--trials", 3).stdout.splitlines()[
+        -1
+    ]
+    assert answer(*shlex.split(tuned)[1:], "--no-evaluate")["metrics"] is None
+    assert "pinned" in run_palate(settings, "models", "activate", 1).stdout
+    run_palate(settings, "models", "delete", 2)
+    assert [version["version"] for version in answer("models")["models"]] == [1]
+
+    (tmp_path / "test.tsv").write_text("u1\ti1\t5\nu2\ti1\t2\n")
+    models = ["--model", "mf", "--model", "user-mean", "--report", tmp_path / "report.html"]
+    entries = answer("evaluate", *models, "--test", tmp_path / "test.tsv")
+    assert [(entry["model"], entry["test_ratings"]) for entry in entries] == [
+        ("mf", 2),
+        ("user-mean", 2),
+    ]
+    assert "most liked" in run_palate(settings, "evaluate", *models, "--folds", 2).stdout
+    assert (tmp_path / "report.html").read_text().count("<polyline") == 8
+
+    run_palate(settings, "export", tmp_path / "all.csv.gz")
+    assert answer("import", tmp_path / "all.csv.gz")["stored"] == 5000
+    assert answer("settings", "--scale", "-5:5")["liked_above"] == 1.25
+
+
+@sqlite_only
+def test_a_failure_is_one_line_that_names_the_cause(settings, tmp_path):
+    for arguments, cause in [
+        (["import", tmp_path / "absent.csv"], "no file or folder"),
+        (["train", "--model", "svd"], "'svdpp'"),
+        (["train", "--set", "factors=many"], "factors"),
+        (["train"], "no ratings"),
+        (["export", tmp_path / "out.xlsx"], ".parquet"),
+        (["models", "activate", 7], "no version 7"),
+    ]:
+        [line] = run_palate(settings, *arguments, fails=True).stderr.splitlines()
+        assert cause in line
+
+
+def check_demo(spawn, command, env, folder):
+    """Run the demo, and each request that it prints."""
+    port = free_port()
+    demo = spawn(*command, "demo", "--port", port, env=env | {"TMPDIR": str(folder)}, cwd=folder)
+    http, printed = demo.serving(port).http, demo.log.read_text()
+    assert "generated" in printed
+    urls = re.findall(r"curl '(.*)'", printed)
+    assert [http.get(url, headers={"Authorization": ""}).status_code for url in urls] == [200] * 3
+    key = re.search(r"#key=(\w+)", printed)[1]
+    assert http.get("/admin/stats", headers={"Authorization": f"Bearer {key}"}).json()["live"]
+    assert all(http.get(path).is_success for path in ("/", "/static/dashboard/main.js", "/docs"))
+    demo.popen.terminate()
+    assert demo.popen.wait(60) == 0
+    assert not list(folder.glob("palate-*"))
+
+
+@sqlite_only
+def test_the_demo_leaves_the_users_own_store_alone(spawn, settings, tmp_path):
+    check_demo(
+        spawn,
+        [PALATE],
+        environment(settings, database_url=f"sqlite:///{tmp_path}/own.db"),
+        tmp_path,
+    )
+    assert not settings.home.exists()
+    assert not (tmp_path / "own.db").exists()
+
+
+@pytest.mark.slow
+@sqlite_only
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_package_works_from_a_read_only_install(source, spawn, settings, mount, tmp_path):
+    def uv(*arguments):
+        subprocess.run(["uv", *map(str, arguments), "--quiet"], check=True, cwd=tmp_path)
+
+    install, package = tmp_path / "install", f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
+        [package] = tmp_path.glob("*.whl")
+    uv("venv", "--python", sys.executable, install)
+    uv("pip", "install", "--python", install, "--constraint", ROOT / "constraints.txt", package)
+    mount("--bind", "-o", "ro", install, install)
+    env = environment(settings) | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    check_demo(spawn, [install / "bin/palate"], env, tmp_path)

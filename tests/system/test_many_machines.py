@@ -1,0 +1,149 @@
+"""Replicas on Postgres and S3, and Ray. All of it on loopback."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+from tests.support import (
+    PALATE,
+    QUICK,
+    environment,
+    eventually,
+    fill,
+    finished,
+    free_port,
+    listed,
+    need,
+    run_palate,
+    trained,
+)
+
+pytestmark = pytest.mark.slow
+PAIR = "/predict?user=u1&item=i1"
+
+
+@pytest.mark.parametrize("settings", ["postgres"], indirect=True)
+def test_replicas_follow_writes_versions_and_outlast_the_store(
+    serve, spawn, settings, db, tmp_path, monkeypatch
+):
+    weed = need(shutil.which("weed"), "SeaweedFS is not on the PATH")
+    ports = {
+        f"{part}.port{kind}": free_port()
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    }
+    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    for name, value in {
+        "ACCESS_KEY_ID": "test",
+        "SECRET_ACCESS_KEY": "test",
+        "ENDPOINT_URL": endpoint,
+        "DEFAULT_REGION": "us-east-1",
+        "EC2_METADATA_DISABLED": "true",
+    }.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    (tmp_path / "s3").mkdir()
+
+    def start_store():
+        options = [f"-{name}={port}" for name, port in ports.items()]
+        options += [
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-s3",
+            "-s3.port.iceberg=0",
+            "-master.telemetry=false",
+            "-master.volumeSizeLimitMB=64",
+        ]
+        store = spawn(weed, "server", f"-dir={tmp_path}/s3", *options, cwd=tmp_path)
+        eventually(lambda: httpx.get(endpoint).status_code < 500, 120)
+        return store
+
+    store = start_store()
+    import s3fs
+
+    s3fs.S3FileSystem().mkdir("models")
+    fill(db)
+    shared = {"artefacts": "s3://models/palate", "keep_versions": 2}
+    one, two = (serve("--no-trainer", home=tmp_path / name, **shared).http for name in "ab")
+    for name in "cd":
+        spawn(PALATE, "worker", env=environment(settings, home=tmp_path / name, **shared))
+
+    def both_serve(version):
+        eventually(
+            lambda: all(h.get(PAIR).json().get("model_version") == version for h in (one, two)), 180
+        )
+
+    queued = [
+        one.post("/admin/train", json=QUICK | {"params": {"seed": n}}).json()["id"]
+        for n in range(2)
+    ]
+    assert sorted(finished(two, job)["model_version"] for job in queued) == [1, 2]
+    both_serve(trained(one))
+    for writer, reader in [(one, two), (two, one)]:
+        rated, hidden = listed(reader.get("/users/u1/top"))[:2]
+        writer.post("/ratings", json={"user": "u1", "item": rated, "rating": 5})
+        writer.put(f"/items/{hidden}", json={"hidden": True})
+        assert not {rated, hidden} & set(listed(reader.get("/users/u1/top")))
+    assert len(s3fs.S3FileSystem().ls("models/palate", refresh=True)) == 2
+    two.post("/admin/models/2/activate").raise_for_status()
+    both_serve(2)
+
+    store.kill()
+    job = one.post("/admin/train", json=QUICK).json()["id"]
+    assert "artefact store could not be written" in finished(one, job)["error"]
+    assert two.post("/admin/models/3/activate").status_code == 503
+    assert all(http.get(path).is_success for http in (one, two) for path in (PAIR, "/readyz"))
+    start_store()
+    eventually(lambda: two.post("/admin/models/3/activate").is_success, 120)
+    both_serve(3)
+
+
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+def test_ray_gives_the_local_results_though_a_node_is_lost(spawn, settings, db, monkeypatch):
+    ray = Path(sys.executable).parent / "ray"
+    need(ray.exists(), "install the `ray` extra")
+    # With clusters off, Ray binds to loopback and does not look for an outside address.
+    for name, value in {"USAGE_STATS_ENABLED": "0", "ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}.items():
+        monkeypatch.setenv(f"RAY_{name}", value)
+    fill(db)
+    port = free_port()
+    start = [
+        ray,
+        "start",
+        "--block",
+        "--disable-usage-stats",
+        "--node-ip-address=127.0.0.1",
+        "--object-store-memory=100000000",
+    ]
+    head = spawn(*start, "--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false")
+    eventually(lambda: "runtime started" in head.log.read_text())
+    nodes = [spawn(*start, f"--address=127.0.0.1:{port}", "--num-cpus=1") for _ in range(2)]
+
+    command = ["evaluate", "--model", "bayes", "--model", "bcs-item", "--folds", "4", "--json"]
+    env = environment(settings, ray_address=f"127.0.0.1:{port}")
+    remote = subprocess.Popen([PALATE, *command], env=env, stdout=subprocess.PIPE)
+
+    def is_fitting():
+        workers = psutil.Process(nodes[0].popen.pid).children(recursive=True)
+        return any("_on_a_node" in " ".join(each.cmdline()) for each in workers)
+
+    eventually(is_fitting, 180)
+    for process in psutil.Process(nodes[0].popen.pid).children(recursive=True):
+        process.kill()
+    nodes[0].kill()
+
+    def timeless(output):
+        return [
+            {k: v for k, v in entry.items() if "seconds" not in k} for entry in json.loads(output)
+        ]
+
+    assert timeless(remote.communicate(timeout=300)[0]) == timeless(
+        run_palate(settings, *command).stdout
+    )
+    tune = [PALATE, "tune", "--model", "svdpp", "--trials", "4", "--json"]
+    assert json.loads(subprocess.check_output(tune, env=env))["trials"] == 4
