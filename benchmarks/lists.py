@@ -34,7 +34,7 @@ def peer_ndcg(public, train, test, scorer, liked_only):
 
 
 def tuned(public, train, test, grid):
-    """Settings, and whether to learn from likes or from all ratings, are chosen on training data."""
+    """Training data chooses the settings, and whether to learn from likes or all ratings."""
     held = np.random.default_rng(1).random(len(train)) < 0.1
     inner = partial(peer_ndcg, public, train[~held], train[held])
     return peer_ndcg(

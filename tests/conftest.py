@@ -68,8 +68,9 @@ def db(settings):
 
 
 @pytest.fixture
-def serve_here(settings, tmp_path):
+def serve_here(settings, tmp_path, monkeypatch):
     """Start the API on a real socket in this process, which is quicker than starting another."""
+    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
     with ExitStack() as stack:
 
         def start(access="keys"):

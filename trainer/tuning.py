@@ -106,6 +106,7 @@ def _try(validation: Validation, trial: _Trial, run: Run) -> tuple[float, ModelS
         check_fit(name, validation.train, settings)
         with threadpool_limits(1):
             settings = method.choose(validation.train, settings, timed)
-            return validation.error(method.fit(validation.train, settings, timed)), settings
+            taste = method.fit(validation.train, settings, timed)
+            return validation.error(taste), settings.model_copy(update=taste.chosen)
     except (FitFailed, TooLarge, _OutOfTime):
         return math.inf, None

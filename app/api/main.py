@@ -91,6 +91,7 @@ def create_app() -> ASGIApp:
     settings, launch = load_settings(), Launch.from_environment()
     configure_logs()
     threadpool_limits(1)
+    gc.set_threshold(50_000)
     # A heavy request on another thread hands the interpreter back ten times sooner.
     sys.setswitchinterval(0.0005)
     threading.Thread(target=_stop_with_parent, daemon=True).start()

@@ -1,5 +1,6 @@
 """The `palate` command. Commands import what they need when they run, so `--help` is quick."""
 
+import gc
 import sys
 
 import typer
@@ -28,6 +29,8 @@ cli.command()(serving.secret)
 
 
 def main() -> None:
+    # Imports and batches make many objects and few cycles; the default collects far too often.
+    gc.set_threshold(50_000)
     try:
         cli(prog_name="palate")
     except (PalateError, OSError) as error:

@@ -5,6 +5,7 @@ on arithmetic. Tables are therefore padded with zeros to a multiple of `LANES` c
 step through them a vector at a time. Offsets count floats from the start of a C-ordered array.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -27,8 +28,13 @@ def padded_width(columns: int) -> int:
 
 
 def padded(table: Any) -> Floats:
-    """A float32 copy with zeros added to the last axis, up to a multiple of `LANES`."""
-    wide = np.zeros((*table.shape[:-1], padded_width(table.shape[-1])), np.float32)
+    """A float32 copy with zeros added to the last axis, up to a multiple of `LANES`.
+
+    It starts on a cache line, so that no vector straddles two.
+    """
+    shape = (*table.shape[:-1], padded_width(table.shape[-1]))
+    room = np.zeros(math.prod(shape) + 16, np.float32)
+    wide = room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
     wide[..., : table.shape[-1]] = table
     return wide
 

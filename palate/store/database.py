@@ -166,6 +166,16 @@ class Write:
                 for row in rows:
                     copy.write_row(row)
 
+    def try_bulk_insert(self, table: Table, rows: Sequence[Sequence[Any]]) -> bool:
+        """Insert all the rows, or none if any key is taken."""
+        self.run("SAVEPOINT bulk")
+        try:
+            self.bulk_insert(table, rows)
+        except self.connection.dialect.loaded_dbapi.IntegrityError:
+            self.run("ROLLBACK TO SAVEPOINT bulk")
+            return False
+        return True
+
     def keys_of(self, table: Table, ids: Iterable[str]) -> dict[str, int]:
         """The keys of those ids that are stored."""
         # A subquery for each id keeps Postgres on the index whatever its statistics say.

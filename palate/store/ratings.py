@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from itertools import accumulate, chain
+from operator import itemgetter
 
 from sqlalchemy import delete, select, text
 
@@ -18,6 +19,8 @@ from palate.store.users import find_user, touch_users
 RatingRow = tuple[str, str, float, float | None]
 """User id, item id, rating and epoch seconds. An undated row never beats a dated one."""
 
+_Keyed = tuple[int, int, float, float | None]
+_BULK = 2_000
 _UNDATED = -1e18
 _REPLACE = text(
     "UPDATE palate_ratings SET rating = :rating, rated_at = :rated_at "
@@ -36,25 +39,28 @@ def merge_ratings(write: Write, rows: Sequence[RatingRow]) -> list[bool]:
     user_keys, existing_users = touch_users(write, dict.fromkeys([row[0] for row in rows]))
     item_keys = ensure_items(write, dict.fromkeys([row[1] for row in rows]))
     keyed = [(user_keys[user], item_keys[item], rating, at) for user, item, rating, at in rows]
+    # A large batch is usually all new, and trying costs less than looking every pair up first.
+    if len(keyed) >= _BULK and write.try_bulk_insert(ratings, sorted(keyed, key=itemgetter(0))):
+        outcomes = [True] * len(keyed)
+    else:
+        outcomes = _merge_one_by_one(write, keyed, existing_users)
+    write.run("UPDATE palate_state SET ratings_written = ratings_written + :n", n=sum(outcomes))
+    return outcomes
+
+
+def _merge_one_by_one(write: Write, keyed: list[_Keyed], existing_users: set[int]) -> list[bool]:
     pairs = [row[0] << 32 | row[1] for row in keyed]
     stored = _stored_times(write, {pair for pair in pairs if pair >> 32 in existing_users})
-
-    if not stored and len(set(pairs)) == len(pairs):
-        outcomes = [True] * len(rows)
-        write.bulk_insert(ratings, keyed)
-    else:
-        latest, winners, outcomes = dict(stored), {}, []
-        for pair, row in zip(pairs, keyed, strict=True):
-            at = _UNDATED if row[3] is None else row[3]
-            outcomes.append(at >= latest.get(pair, -math.inf))
-            if outcomes[-1]:
-                latest[pair], winners[pair] = at, row
-        write.bulk_insert(ratings, [row for pair, row in winners.items() if pair not in stored])
-        names = ratings.columns.keys()
-        replacing = [dict(zip(names, winners[p], strict=True)) for p in stored if p in winners]
-        if replacing:
-            write.connection.execute(_REPLACE, replacing)
-    write.run("UPDATE palate_state SET ratings_written = ratings_written + :n", n=sum(outcomes))
+    latest, winners, outcomes = dict(stored), {}, []
+    for pair, row in zip(pairs, keyed, strict=True):
+        at = _UNDATED if row[3] is None else row[3]
+        outcomes.append(at >= latest.get(pair, -math.inf))
+        if outcomes[-1]:
+            latest[pair], winners[pair] = at, row
+    write.bulk_insert(ratings, [row for pair, row in winners.items() if pair not in stored])
+    names = ratings.columns.keys()
+    if replacing := [dict(zip(names, winners[p], strict=True)) for p in stored if p in winners]:
+        write.connection.execute(_REPLACE, replacing)
     return outcomes
 
 

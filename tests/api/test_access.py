@@ -8,11 +8,6 @@ from palate.settings import Settings
 PUBLIC = {"/", "/docs", "/openapi.json", "/healthz", "/readyz", "/metrics"}
 
 
-@pytest.fixture(autouse=True)
-def metrics_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
-
-
 def routes(api):
     paths = api.get("/openapi.json").json()["paths"]
     found = [(method.upper(), path) for path in paths for method in paths[path]]

@@ -95,7 +95,7 @@ def test_a_whole_fit_ends_where_the_printed_algorithm_does():
 
 def test_folded_in_users_are_as_good_as_trained_ones():
     train, test = generated().split(np.arange(5000) % 5 == 0)
-    settings = sgd.choose("mf-mpc", train, SgdSettings(regularization=0.01), Run())
+    settings = sgd.choose("mf-mpc", train, SgdSettings(), Run())
     fitted = sgd.train("mf-mpc", train, settings, Run())
     plain = printed("mf-mpc", train, asdict(fitted), 0)
     pairs = zip(test.row_of_each(), test.columns, strict=True)

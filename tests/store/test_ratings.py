@@ -65,3 +65,12 @@ def test_the_scale_cannot_shrink_past_stored_ratings(db):
         state.change_scale(db, Scale(0, 2), None)
     state.change_scale(db, Scale(0, 10), 7)
     assert state.get_state(db).scale == Scale(0, 10, 7)
+
+
+def test_a_large_batch_follows_the_same_rule(db):
+    rows = [(f"u{n % 50}", f"i{n // 50}", 3, 10) for n in range(3_000)]
+    assert ratings.store_requests(db, [rows[:-1] + rows[:1]]) == [3_000]
+    again = [(user, item, 5, 9 + index % 2) for index, (user, item, _, _) in enumerate(rows)]
+    assert ratings.store_requests(db, [again]) == [1_500]
+    assert {row.rating for row in ratings.list_ratings(db, "u0", None, 100).ratings} == {3}
+    assert {row.rating for row in ratings.list_ratings(db, "u49", None, 100).ratings} == {5}

@@ -93,7 +93,7 @@ def test_no_request_fails_through_an_import_a_training_and_a_swap(
     server, stop, seen = serve("--workers", 2), threading.Event(), set()
 
     def use(user):
-        # A new connection for each request, so that a write and its read can meet different workers.
+        # A new connection for each request, so that a write and its read can meet two workers.
         alone = httpx.Limits(max_keepalive_connections=0)
         with httpx.Client(base_url=server.url, headers=ADMIN, limits=alone, timeout=60) as http:
             while not stop.is_set():

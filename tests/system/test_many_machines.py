@@ -104,12 +104,17 @@ def test_replicas_follow_writes_versions_and_outlast_the_store(
 
 
 @pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
-def test_ray_gives_the_local_results_though_a_node_is_lost(spawn, settings, db, monkeypatch):
+def test_ray_gives_the_local_results_though_a_node_is_lost(
+    spawn, settings, db, monkeypatch, tmp_path
+):
     ray = Path(sys.executable).parent / "ray"
     need(ray.exists(), "install the `ray` extra")
     # With clusters off, Ray binds to loopback and does not look for an outside address.
     for name, value in {"USAGE_STATS_ENABLED": "0", "ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}.items():
         monkeypatch.setenv(f"RAY_{name}", value)
+    # Without this file Ray asks the cloud providers' metadata services, reporting on or off.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    monkeypatch.setenv("HOME", str(tmp_path))
     fill(db)
     port = free_port()
     start = [

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from palate.kernels.compile import Floats
-from palate.kernels.lanes import width_of
+from palate.kernels.lanes import padded, width_of
 from palate.scoring.fold_in import NOISE_PRIOR
 from trainer.models.bayes_kernel import draw_effects, draw_rows
 from trainer.models.dataset import Rows
@@ -73,7 +73,7 @@ class Side:
         self.squares = np.zeros(len(self.rows), np.float32)
 
     def draw_rows(self, other: "Side", bounds: Floats, tau: float, relaxation: float) -> None:
-        design = other.rows.copy()
+        design = padded(other.rows)
         design[:, -1] = 1
         run_shares(
             self._threads,
@@ -110,7 +110,7 @@ class Side:
         root = np.linalg.cholesky(self.precision)
         whiten, back = self.widened(root, 0), self.widened(np.linalg.inv(root), 0)
         width, used = self.rows.shape[1], np.ix_(self.used, self.used)
-        residuals = (self.rows - self.prior_means) @ whiten
+        residuals = padded((self.rows - self.prior_means) @ whiten)
         step = _COLUMNS_PER_THREAD if self._threads >= 4 else width
         shares = [(first, min(first + step, width)) for first in range(0, width, step)]
         scatter, draws = np.zeros((width, width)), int(np.count_nonzero(self.counts))
@@ -136,7 +136,7 @@ class Side:
             moments = effects.T @ effects
             shape = 1 + present * len(self.used) / 2
             kind.precision = self._rng.gamma(shape, 1 / (1 + np.trace(moments[used]) / 2))
-            kind.effects = effects @ back
+            kind.effects[:] = effects @ back
             scatter += kind.precision * moments
             draws += present
         scatter = back.T @ (scatter + residuals.T @ residuals) @ back

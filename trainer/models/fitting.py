@@ -90,7 +90,7 @@ def fit_model(name: str, data: Dataset, settings: ModelSettings, run: Run) -> Fi
         raise FitFailed("The fit gave numbers that are not finite. Leave the settings unset.")
     return Fit(
         model=model,
-        settings=settings.model_copy(update={"pick_factors": picks.rank}),
+        settings=settings.model_copy(update={**taste.chosen, "pick_factors": picks.rank}),
         learning_curve=taste.learning_curve,
         notes=taste.notes,
         seconds=seconds,

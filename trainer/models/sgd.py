@@ -1,7 +1,10 @@
 """`mf`, `svdpp` and `mf-mpc` (Pan and Ming): no context, one class of it, or a class a rating."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +28,8 @@ from trainer.models.taste import Run, Taste, require_sane, ridge_prior, width_fo
 _MOST_CLASSES = 11
 _RATE_DECAY = 0.9
 # By then the learning rate has fallen so far that later epochs change no choice.
-_EPOCHS_TO_CHOOSE = 25
+_EPOCHS_TO_CHOOSE = 20
+_WORTH_A_THREAD = 300_000
 _PENALTY = {"regularization": Axis(0.001, 3.16, 4)}
 _FOLD_IN = {
     "fold_in_regularization": Axis(30, 3, 3),
@@ -126,22 +130,34 @@ def to_taste(data: Dataset, fitted: Trained, settings: SgdSettings, noise: float
 
 
 def fit(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Taste:
-    return to_taste(
-        data, train(name, data, settings, run), settings, noise_of(data, settings.sigma)
-    )
+    # SGD takes one thread, and does not depend on the fold-in. Another can choose that meanwhile.
+    with ThreadPoolExecutor(1) as beside:
+        choosing = beside.submit(_search, name, data, settings, Run())
+        fitted = train(name, data, settings, run)
+        chosen = choosing.result()
+    settings = settings.model_copy(update=chosen)
+    taste = to_taste(data, fitted, settings, noise_of(data, settings.sigma))
+    return replace(taste, chosen=chosen)
 
 
 def choose(name: str, data: Dataset, settings: SgdSettings, run: Run) -> SgdSettings:
+    if settings.regularization is not None and run.threads > 1 and data.size > _WORTH_A_THREAD:
+        return settings  # `fit` chooses the rest.
+    return settings.model_copy(update=_search(name, data, settings, run.quiet(0.5)))
+
+
+def _search(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Mapping[str, Any]:
+    """Values for the unset settings: λ first, then the fold-in's."""
     penalty, fold_in = unset(settings, _PENALTY), unset(settings, _FOLD_IN)
     if not (penalty or fold_in) or data.size < FEWEST_TO_HOLD_OUT:
-        return settings.model_copy(update=starts(penalty | fold_in))
+        return starts(penalty | fold_in)
     validation = Validation(data, settings.seed)
     brief = settings.model_copy(update={"epochs": min(settings.epochs, _EPOCHS_TO_CHOOSE)})
 
     @lru_cache(2)
     def trained(regularization: float) -> Trained:
         trial = brief.model_copy(update={"regularization": regularization})
-        return train(name, validation.train, trial, run.quiet(0.5))
+        return train(name, validation.train, trial, run)
 
     def error(point: Point) -> float:
         trial = brief.model_copy(update=point)
@@ -149,4 +165,4 @@ def choose(name: str, data: Dataset, settings: SgdSettings, run: Run) -> SgdSett
 
     best = climb(lambda point: error(starts(fold_in) | point), penalty)[0] if penalty else {}
     rest, lowest = climb(lambda point: error(best | point), fold_in)
-    return settings.model_copy(update={**best, **rest, "sigma": settings.sigma or lowest or None})
+    return {**best, **rest, "sigma": settings.sigma or lowest or None}

@@ -1,6 +1,8 @@
 """What a rating model hands over, and what it is given to work with."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -52,6 +54,8 @@ class Taste:
     """Given only by a model that also estimates the items that nobody has rated."""
     blur: Floats | None = None
     learning_curve: list[float] = field(default_factory=list)
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+    """Settings that were chosen alongside the fit, not before it."""
     notes: list[str] = field(default_factory=list)
 
 
