@@ -12,10 +12,12 @@ _USERS_AT_A_TIME = 10_000
 
 def long_tailed(ratings, users, items, seed=0):
     """Item popularity follows Zipf's law and user activity a log-normal. Users have a genre that
-    they pick from half of the time. The count comes within a few percent of `ratings`."""
+    they pick from half of the time."""
     rng = np.random.default_rng(seed)
     activity = rng.lognormal(0, 1, users)
-    counts = np.clip(activity * 1.08 * ratings / activity.sum(), 3, items // 4).astype(int)
+    wanted = activity * ratings / activity.sum()
+    # Repeated pairs are lost, so draw too many and thin them.
+    counts = np.clip(1.6 * wanted, 5, items // 2).astype(int)
     popularity = np.cumsum(1 / (np.arange(items) + 30.0))
     tastes, traits = (rng.normal(0, 0.5, (size, _RANK)).astype("f4") for size in (users, items))
     quality, loved = rng.normal(0, 0.4, items), rng.integers(_GENRES, size=users)
@@ -26,7 +28,8 @@ def long_tailed(ratings, users, items, seed=0):
         item = np.searchsorted(popularity, rng.random(len(user)) * popularity[-1])
         in_genre = np.minimum(item - item % _GENRES + loved[user], items - 1)
         item = np.where(rng.random(len(user)) < 0.5, in_genre, item)
-        user, item = np.divmod(np.unique(user * items + item), items)
+        pairs = rng.choice(np.unique(user * items + item), round(wanted[own].sum()), replace=False)
+        user, item = np.divmod(np.sort(pairs), items)
         stars = 3.5 + quality[item] + np.einsum("ij,ij->i", tastes[user], traits[item])
         values.append(np.clip(np.rint(stars + rng.normal(0, 0.6, len(user))), 1, 5).astype("f4"))
         columns.append(item.astype(np.int32))

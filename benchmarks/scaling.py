@@ -33,7 +33,7 @@ def fit(name, data, epochs, threads):
 
 def megabytes(name, data):
     tracemalloc.start()
-    fit(name, replace(data), 2, 2)
+    fit(name, replace(data), 4, 2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak / 2**20
@@ -43,7 +43,7 @@ def run():
     small, large = (long_tailed(n * 10**6, n * 10_000, n * 4_000) for n in (1, 10))
     rows = []
     for name in METHODS:
-        fit(name, small, 2, 2)
+        fit(name, small, 4, 2)
         times = [fit(name, small, 24, 2), fit(name, large, 10, 2)]
         memory = [megabytes(name, data) for data in (small, large)]
         threaded = name == "bayes" or "bcs" in name

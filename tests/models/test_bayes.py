@@ -89,5 +89,5 @@ def test_real_metadata_helps_the_unrated_and_shuffled_metadata_does_no_harm(cold
 
 
 def test_like_probabilities_are_calibrated():
-    train, test = generated(900, 200, 40).split(np.arange(36_000) % 5 == 0)
+    train, test = generated(900, 200, 40).split(np.random.default_rng(0).random(36_000) < 0.2)
     assert calibration_error(predictions(train, test)[:, 1], test.values > 3.5) < 0.02

@@ -89,7 +89,8 @@ def test_replicas_follow_writes_versions_and_outlast_the_store(
         writer.post("/ratings", json={"user": "u1", "item": rated, "rating": 5})
         writer.put(f"/items/{hidden}", json={"hidden": True})
         assert not {rated, hidden} & set(listed(reader.get("/users/u1/top")))
-    assert len(s3fs.S3FileSystem().ls("models/palate", refresh=True)) == 2
+    manifests = s3fs.S3FileSystem(use_listings_cache=False).glob
+    eventually(lambda: len(manifests("models/palate/*/manifest.json")) == 2)
     two.post("/admin/models/2/activate").raise_for_status()
     both_serve(2)
 
@@ -115,6 +116,7 @@ def test_ray_gives_the_local_results_though_a_node_is_lost(
     # Without this file Ray asks the cloud providers' metadata services, reporting on or off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
     fill(db)
     port = free_port()
     start = [
