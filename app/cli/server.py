@@ -47,7 +47,8 @@ def run_server(listener: socket.socket, workers: int, trainer: bool, access: Acc
         load_keys(settings)
         ArtefactStore(settings)
     host, port = listener.getsockname()[:2]
-    log.info(f"Starting on http://{host}:{port}. Run `palate keys` to see the keys.")
+    about_keys = "" if access == "demo" else " Run `palate keys` to see the keys."
+    log.info(f"Starting on http://{host}:{port}.{about_keys}")
     config = uvicorn.Config(
         "app.api.main:create_app",
         factory=True,

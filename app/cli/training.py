@@ -89,7 +89,7 @@ def evaluate(
     from palate.admin_schemas import EvaluateRequest
     from trainer.cluster import open_runner
     from trainer.evaluation import compare
-    from trainer.evaluation.report import render, tables
+    from trainer.evaluation.report import plots, render, summaries
 
     if test and (folds or split != "random"):
         raise InvalidInput("Give either --test, or --folds and --split.")
@@ -106,7 +106,7 @@ def evaluate(
     if as_json:
         print_json(results)
     else:
-        for table in tables(results):
+        for table in [*summaries(results), *(plot.table for plot in plots(results))]:
             print_table(*table)
 
 

@@ -4,16 +4,8 @@ import math
 
 import numpy as np
 
-from palate.kernels.compile import (
-    Doubles,
-    Flags,
-    Floats,
-    Ints,
-    Real,
-    f32,
-    kernel,
-    routine,
-)
+from palate.kernels.best import offer, sort_best_first
+from palate.kernels.compile import Doubles, Flags, Floats, Ints, Real, f32, kernel, routine
 from palate.kernels.linear import dot
 from palate.scoring.fold_in import (
     EXTRAS,
@@ -95,6 +87,8 @@ def top(
     """
     picked = user[taste.shape[1] : -EXTRAS]
     length, weight = user[PICK_LENGTH] * f32(_ROUNDING_SLACK), user[POPULARITY_WEIGHT]
+    per_missing_rating = (numbers[HIGH] - numbers[LOW]) / (2 * TRUSTED_COUNT)
+    scores = out[:, SCORE]
     row, next_banned, found, worst = -1, 0, 0, -np.inf
     while row + 1 < len(shelf_of_row):
         row += 1
@@ -105,10 +99,11 @@ def top(
         if next_banned < len(banned) and banned[next_banned] == row:
             continue
         if by_rating:
+            doubt = max(TRUSTED_COUNT - traits[row, COUNT], 0) * per_missing_rating
+            if numbers[HIGH] - doubt <= worst:
+                continue
             score, sharpness = _latent(row, user, taste, traits, numbers)
-            doubt = max(1 - traits[row, COUNT] / TRUSTED_COUNT, 0) / 2
-            value = expected_rating(score, sharpness, levels, cuts, numbers)
-            value -= doubt * (numbers[HIGH] - numbers[LOW])
+            value = expected_rating(score, sharpness, levels, cuts, numbers) - doubt
         else:
             reach, popular = length * traits[row, PICK_NORM], weight * traits[row, POPULARITY]
             if reach + popular <= worst:
@@ -120,41 +115,9 @@ def top(
                 continue
             score, sharpness = _latent(row, user, taste, traits, numbers)
             value = pick * like_probability(score, sharpness, numbers)
-        if found < len(rows):
-            rows[found], out[found, SCORE] = row, value
-            found += 1
-            if found == len(rows):
-                _make_heap(rows, out, found)
-                worst = out[0, SCORE]
-        elif value > worst:
-            _sink(rows, out, 0, found, row, value)
-            worst = out[0, SCORE]
+        if value > worst:
+            found, worst = offer(rows, scores, found, row, value)
 
-    _make_heap(rows, out, found)
-    for last in range(found - 1, 0, -1):
-        row, value = rows[last], out[last, SCORE]
-        rows[last], out[last, SCORE] = rows[0], out[0, SCORE]
-        _sink(rows, out, 0, last, row, value)
+    sort_best_first(rows, scores, found)
     predict(rows[:found], user, taste, traits, levels, cuts, numbers, out)
     return found
-
-
-@routine
-def _make_heap(rows: Ints, out: Doubles, size: int) -> None:
-    for at in range(size // 2 - 1, -1, -1):
-        _sink(rows, out, at, size, rows[at], out[at, SCORE])
-
-
-@routine
-def _sink(rows: Ints, out: Doubles, at: int, size: int, row: int, value: float) -> None:
-    """Put (row, value) at or below `at` in a heap with the worst on top. Later rows lose ties."""
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
-        if child + 1 < size:
-            left, right = out[child, SCORE], out[child + 1, SCORE]
-            child += right < left or (right == left and rows[child + 1] > rows[child])
-        if value < out[child, SCORE] or (value == out[child, SCORE] and row > rows[child]):
-            break
-        rows[at], out[at, SCORE] = rows[child], out[child, SCORE]
-        at = child
-    rows[at], out[at, SCORE] = row, value

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from palate.kernels.best import offer, sort_best_first
 from palate.kernels.compile import Doubles, Flags, Floats, Ints, kernel
 from palate.kernels.linear import dot
 from palate.scoring.model import COUNT, PICK_NORM
@@ -18,35 +19,45 @@ def similar(
     scorer: Scorer, row: int, eligible: Eligible, count: int, excluded: Ints
 ) -> tuple[Ints, Doubles]:
     """The closest rows, and their scores from -1 to 1."""
-    scores = np.full(len(eligible.shelf_of_row), -np.inf)
-    _score(row, *eligible, scorer.taste, scorer.traits, scorer.picks, scores)
-    scores[excluded[excluded < len(scores)]] = -np.inf
-    cutoff = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-    rows = np.flatnonzero(scores >= max(cutoff, -2))
-    rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
-    return rows.astype(np.int32), scores[rows]
+    rows, scores = np.empty(count + len(excluded), np.int32), np.empty(count + len(excluded))
+    found = _closest(row, *eligible, scorer.taste, scorer.traits, scorer.picks, rows, scores)
+    kept = (
+        np.flatnonzero(~np.isin(rows[:found], excluded))[:count] if len(excluded) else slice(found)
+    )
+    return rows[kept], scores[kept]
 
 
 @kernel
-def _score(
+def _closest(
     row: int,
     shelf_of_row: Ints,
     open_shelves: Flags,
     taste: Floats,
     traits: Floats,
     picks: Floats,
+    rows: Ints,
     scores: Doubles,
-) -> None:
+) -> int:
     """A blend of two cosines, shrunk for items whose vectors rest on few ratings."""
     own_taste, own_picks = taste[row], picks[row]
     # The last column of `taste` is 1 for every item, so it is taken off each product.
     own_length = max(dot(taste, row, own_taste) - 1, 0)
+    found, worst = 0, -np.inf
     for other in range(len(shelf_of_row)):
-        if other != row and open_shelves[shelf_of_row[other]]:
-            lengths = own_length * max(dot(taste, other, taste[other]) - 1, 0)
-            alike = (dot(taste, other, own_taste) - 1) / math.sqrt(lengths + 1e-6)
-            together = dot(picks, other, own_picks) / (
-                traits[row, PICK_NORM] * traits[other, PICK_NORM] + _TINY
-            )
-            trust = (traits[other, COUNT] + 1) / (traits[other, COUNT] + _RATINGS_FOR_HALF_TRUST)
-            scores[other] = trust * (_TASTE_SHARE * alike + (1 - _TASTE_SHARE) * together)
+        if other == row or not open_shelves[shelf_of_row[other]]:
+            continue
+        trust = (traits[other, COUNT] + 1) / (traits[other, COUNT] + _RATINGS_FOR_HALF_TRUST)
+        if trust <= worst:
+            continue
+        together = dot(picks, other, own_picks) / (
+            traits[row, PICK_NORM] * traits[other, PICK_NORM] + _TINY
+        )
+        if trust * (_TASTE_SHARE + (1 - _TASTE_SHARE) * together) <= worst:
+            continue
+        lengths = own_length * max(dot(taste, other, taste[other]) - 1, 0)
+        alike = (dot(taste, other, own_taste) - 1) / math.sqrt(lengths + 1e-6)
+        score = trust * (_TASTE_SHARE * alike + (1 - _TASTE_SHARE) * together)
+        if score > worst:
+            found, worst = offer(rows, scores, found, other, score)
+    sort_best_first(rows, scores, found)
+    return found

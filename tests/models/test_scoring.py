@@ -13,7 +13,8 @@ from palate.scoring import model as columns
 from palate.scoring.explain import contributions
 from palate.scoring.fold_in import EXTRAS, POPULARITY_WEIGHT
 from palate.scoring.groups import group_rows
-from palate.scoring.scorer import Eligible, Scorer
+from palate.scoring.scorer import NO_ROWS, Eligible, Scorer
+from palate.scoring.similar import similar
 from tests.support import generated
 from trainer.models.fitting import fit_model
 from trainer.models.grouping import learn_groupings
@@ -88,6 +89,19 @@ def test_a_pruned_list_equals_scoring_everything(ratings, count, every, club):
     assert len(set(found)) == min(count, allowed.sum())
     assert results[:, 2] == pytest.approx(np.sort(exact[allowed])[::-1][:count], abs=1e-4)
     assert results[:, 2] == pytest.approx(exact[found], abs=1e-4)
+
+
+@given(ratings=RATINGS, row=st.integers(0, 203), count=st.integers(1, 30))
+def test_short_lists_by_rating_or_likeness_start_the_whole_list(ratings, row, count):
+    scorer = scorer_for("bayes")
+    profile, everything = folded(scorer, ratings), Eligible.where(np.ones(scorer.size, bool))
+    for listing in (
+        lambda n, excluded: scorer.top(profile, everything, n, True, excluded)[0].tolist(),
+        lambda n, excluded: similar(scorer, row, everything, n, excluded)[0].tolist(),
+    ):
+        whole = listing(scorer.size, NO_ROWS)
+        assert listing(count, NO_ROWS) == whole[:count]
+        assert listing(count, np.int32([whole[0], whole[-1]])) == whole[1 : count + 1]
 
 
 def test_a_stranger_gets_what_is_most_liked():

@@ -20,6 +20,14 @@ class Plot(NamedTuple):
     labels: list[str]
     lines: dict[str, list[float | None]]
 
+    @property
+    def table(self) -> Table:
+        rows = [
+            [model, *("-" if value is None else f"{value:.3f}" for value in values)]
+            for model, values in self.lines.items()
+        ]
+        return Table(self.title, ["Model", *self.labels], rows)
+
 
 def _figure(entry: dict[str, Any], name: str) -> str:
     value, spread = entry.get(name), entry.get(f"{name}_std")
@@ -47,7 +55,7 @@ def plots(results: Results) -> list[Plot]:
     return [plot for plot in found if plot.labels]
 
 
-def tables(results: Results) -> list[Table]:
+def summaries(results: Results) -> list[Table]:
     errors = [
         [e["model"], _figure(e, "rmse"), _figure(e, "mae"), f"{e['fit_seconds']:.2f}"]
         for e in results
@@ -63,16 +71,10 @@ def tables(results: Results) -> list[Table]:
             "Lists, from all unrated items", ["Model", "nDCG@10", "Recall@10", "Coverage"], lists
         ),
     ]
-    for plot in plots(results):
-        rows = [
-            [model, *("-" if value is None else f"{value:.3f}" for value in values)]
-            for model, values in plot.lines.items()
-        ]
-        found.append(Table(plot.title, ["Model", *plot.labels], rows))
     return [table for table in found if table.rows]
 
 
 def render(results: Results) -> str:
     templates = Environment(loader=PackageLoader("trainer.evaluation", "."), autoescape=True)
     page = templates.get_template("report.html")
-    return page.render(tables=tables(results), plots=plots(results), first=results[0])
+    return page.render(tables=summaries(results), plots=plots(results), first=results[0])

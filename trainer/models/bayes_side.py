@@ -139,7 +139,7 @@ class Side:
             kind.effects[:] = effects @ back
             scatter += kind.precision * moments
             draws += present
-        scatter = back.T @ (scatter + residuals.T @ residuals) @ back
+        scatter[:] = back.T @ (scatter + residuals.T @ residuals) @ back
         self.prior_means[:] = self.rows - residuals @ back
         self.precision = self._wishart(scatter[used], draws)
 

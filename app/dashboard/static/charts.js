@@ -7,12 +7,16 @@ const frame = (label, ...children) =>
 
 const text = (x, y, anchor, content) => svg("text", { x, y, "text-anchor": anchor }, content);
 
+/** Spans the values with ticks at round numbers. */
 function axis(values, from, to) {
-  const low = Math.min(...values);
-  const span = Math.max(...values) - low || 1;
+  const [least, most] = [Math.min(...values), Math.max(...values)];
+  const rough = (most - least || 1) / 5;
+  const step = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
+  const first = Math.floor(least / step);
+  const steps = Math.max(Math.ceil(most / step) - first, 1);
   return {
-    at: (value) => from + ((value - low) / span) * (to - from),
-    ticks: [0, 1, 2, 3, 4].map((step) => low + (span * step) / 4),
+    at: (value) => from + ((value / step - first) / steps) * (to - from),
+    ticks: Array.from({ length: steps + 1 }, (_, index) => +((first + index) * step).toPrecision(10)),
   };
 }
 
@@ -34,7 +38,7 @@ export function histogram(bars) {
 }
 
 /** `series` is a list of { name, colour, points: [[x, y], …] }. */
-export function lines(series, xName, yName, xDigits) {
+export function lines(series, xName, yName) {
   const drawn = series.filter((each) => each.points.length > 1);
   if (!drawn.length) return muted("Nothing to plot for the ticked versions.");
   const points = drawn.flatMap((each) => each.points);
@@ -44,9 +48,9 @@ export function lines(series, xName, yName, xDigits) {
     frame(`${yName} against ${xName}`,
       y.ticks.map((tick) => [
         svg("path", { class: "rule", d: `M${LEFT} ${y.at(tick)}H${WIDTH - RIGHT}` }),
-        text(LEFT - 6, y.at(tick) + 4, "end", tick.toFixed(2)),
+        text(LEFT - 6, y.at(tick) + 4, "end", String(tick)),
       ]),
-      x.ticks.map((tick) => text(x.at(tick), HEIGHT - 23, "middle", tick.toFixed(xDigits))),
+      x.ticks.map((tick) => text(x.at(tick), HEIGHT - 23, "middle", String(tick))),
       text((LEFT + WIDTH) / 2, HEIGHT - 4, "middle", xName),
       drawn.map((each) => svg("polyline", {
         class: `series-${each.colour}`,

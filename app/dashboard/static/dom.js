@@ -68,7 +68,7 @@ export const table = (label, header, rows) =>
   h("div", { class: "scroll", tabindex: 0, role: "group", "aria-label": label },
     h("table", {},
       h("thead", {}, h("tr", {}, header.map((name) => h("th", { scope: "col" }, name)))),
-      h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell)))))));
+      h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell, index) => h("td", { "data-label": header[index] }, cell)))))));
 
 export const figures = (pairs) =>
   h("dl", { class: "figures" },

@@ -18,16 +18,16 @@ const orReason = (asked) => asked.catch((error) => {
   return muted(error.message);
 });
 
-function recommendations(list, control) {
+function recommendations(list, control, note = "") {
   const reasons = ({ because }) =>
     because.length > 0 && `Because of ${because.slice(0, 2).map(nameOf).join(" and ")}`;
   return [
-    muted(BASIS[list.basis]),
+    muted(BASIS[list.basis], note),
     h("ol", { class: "rows" }, list.items.map((entry) => row(nameOf(entry), reasons(entry), control(entry)))),
   ];
 }
 
-const predicted = (entry) => h("span", { class: "value", title: "Predicted rating" }, fixed(entry.rating, 1));
+const predicted = (entry) => h("span", { class: "value" }, fixed(entry.rating, 1));
 
 async function userCard() {
   const box = h("div", { class: "columns" });
@@ -39,7 +39,8 @@ async function userCard() {
         ratings.sort((a, b) => b.rating - a.rating)
           .map((entry) => row(nameOf(entry), null, h("span", { class: "value" }, entry.rating)))),
     ]);
-    const top = api(`${path}/top`, { query: { explain: true } }).then((list) => recommendations(list, predicted));
+    const top = api(`${path}/top`, { query: { explain: true } })
+      .then((list) => recommendations(list, predicted, " The number is the predicted rating."));
     const [ratings, list] = await Promise.all([orReason(rated), orReason(top)]);
     return [part("Their ratings", ratings), part("Their list", list)];
   });

@@ -18,9 +18,9 @@ function plots(versions) {
     (metrics?.precision_recall ?? []).map((point) => [point.recall, point.precision]));
   return [
     card("Learning curves", muted("Error on the training ratings. For bayes, the noise it estimates."),
-      lines(curves, "Epoch", "Training error", 0)),
+      lines(curves, "Epoch", "Training error")),
     card("Precision and recall", muted("Among each user's held-out items, as more of them are listed."),
-      lines(tradeOffs, "Recall", "Precision", 2)),
+      lines(tradeOffs, "Recall", "Precision")),
   ];
 }
 
@@ -70,7 +70,7 @@ export async function models() {
         ],
       ...["rmse", "mae", "ndcg_at_10"].map((name) => fixed(version.metrics?.[name])),
       count(version.data.ratings),
-      `${fixed(version.total_seconds, 1)} s`,
+      `${fixed(version.total_seconds, 2)} s`,
       when(version.created_at),
     ];
   }
