@@ -1,7 +1,8 @@
 """Where independent fits run: here one after another, or side by side on a Ray cluster."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any, Protocol, TypeVar
 
 from palate.errors import InvalidInput, PalateError, Unavailable
@@ -107,11 +108,13 @@ def open_runner(settings: Settings) -> Iterator[Runner]:
         import ray
     except ImportError:
         raise InvalidInput("PALATE_RAY_ADDRESS is set, so install the `ray` extra.") from None
-    try:
-        ray.init(address=settings.ray_address, log_to_driver=False, logging_level="error")
-    except (ConnectionError, ValueError) as error:
-        raise Unavailable(f"The Ray cluster at {settings.ray_address} is away: {error}") from None
-    try:
-        yield RayRunner(ray)
-    finally:
-        ray.shutdown()
+    # Ray prints its news, such as a lost node, where `--json` goes.
+    with redirect_stdout(sys.stderr):
+        try:
+            ray.init(address=settings.ray_address, log_to_driver=False, logging_level="error")
+        except (ConnectionError, ValueError) as error:
+            raise Unavailable(f"Cannot join Ray at {settings.ray_address}: {error}") from None
+        try:
+            yield RayRunner(ray)
+        finally:
+            ray.shutdown()

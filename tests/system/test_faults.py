@@ -65,7 +65,7 @@ def test_killing_the_trainer_at_any_stage_keeps_the_old_model_and_retries(
 ):
     server = serve(lease_seconds=2)
     http = server.http
-    job = http.post("/admin/train", json={"params": {"epochs": 400, "factors": 7}}).json()["id"]
+    job = http.post("/admin/train", json={"params": {"epochs": 2000, "factors": 7}}).json()["id"]
     for attempt, stage in enumerate(["Scoring", "Fitting"], 1):
         eventually(
             lambda a=attempt, s=stage: (

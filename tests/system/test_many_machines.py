@@ -1,10 +1,11 @@
 """Replicas on Postgres and S3, and Ray. All of it on loopback."""
 
 import json
+import secrets
 import shutil
 import subprocess
-import sys
-from pathlib import Path
+from contextlib import suppress
+from importlib.util import find_spec
 
 import httpx
 import psutil
@@ -104,53 +105,57 @@ def test_replicas_follow_writes_versions_and_outlast_the_store(
     both_serve(3)
 
 
-@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
-def test_ray_gives_the_local_results_though_a_node_is_lost(
-    spawn, settings, db, monkeypatch, tmp_path
-):
-    ray = Path(sys.executable).parent / "ray"
-    need(ray.exists(), "install the `ray` extra")
-    # With clusters off, Ray binds to loopback and does not look for an outside address.
-    for name, value in {"USAGE_STATS_ENABLED": "0", "ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}.items():
+@pytest.fixture
+def ray_cluster(monkeypatch, tmp_path):
+    need(find_spec("ray"), "install the `ray` extra")
+    for name, value in {
+        "USAGE_STATS_ENABLED": "0",
+        # With this off, Ray binds to loopback and does not look for an outside address.
+        "ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "AUTH_MODE": "token",
+        "AUTH_TOKEN": secrets.token_hex(),
+    }.items():
         monkeypatch.setenv(f"RAY_{name}", value)
     # Without this file Ray asks the cloud providers' metadata services, reporting on or off.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster(shutdown_at_exit=False)
+    for cores in (0, 1, 1):
+        cluster.add_node(num_cpus=cores, include_dashboard=False)
+    yield cluster
+    cluster.shutdown()
+
+
+@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+def test_ray_gives_the_local_results_though_a_node_is_lost(ray_cluster, settings, db):
     fill(db)
-    port = free_port()
-    start = [
-        ray,
-        "start",
-        "--block",
-        "--disable-usage-stats",
-        "--node-ip-address=127.0.0.1",
-        "--object-store-memory=100000000",
-    ]
-    head = spawn(*start, "--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false")
-    eventually(lambda: "runtime started" in head.log.read_text())
-    nodes = [spawn(*start, f"--address=127.0.0.1:{port}", "--num-cpus=1") for _ in range(2)]
-
+    assert ray_cluster.address.startswith("127.0.0.1:")
+    env = environment(settings, ray_address=ray_cluster.address)
     command = ["evaluate", "--model", "bayes", "--model", "bcs-item", "--folds", "4", "--json"]
-    env = environment(settings, ray_address=f"127.0.0.1:{port}")
     remote = subprocess.Popen([PALATE, *command], env=env, stdout=subprocess.PIPE)
+    node = next(iter(ray_cluster.worker_nodes))
+    raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
 
-    def is_fitting():
-        workers = psutil.Process(nodes[0].popen.pid).children(recursive=True)
-        return any("_on_a_node" in " ".join(each.cmdline()) for each in workers)
+    def busy_workers():
+        with suppress(psutil.NoSuchProcess):
+            return [each for each in raylet.children() if "_on_a_node" in str(each.cmdline())]
 
-    eventually(is_fitting, 180)
-    for process in psutil.Process(nodes[0].popen.pid).children(recursive=True):
+    for process in [*eventually(busy_workers), raylet]:
         process.kill()
-    nodes[0].kill()
 
     def timeless(output):
         return [
             {k: v for k, v in entry.items() if "seconds" not in k} for entry in json.loads(output)
         ]
 
-    assert timeless(remote.communicate(timeout=300)[0]) == timeless(
-        run_palate(settings, *command).stdout
-    )
+    on_ray = remote.communicate(timeout=200)[0]
+    assert timeless(on_ray) == timeless(run_palate(settings, *command).stdout)
     tune = [PALATE, "tune", "--model", "svdpp", "--trials", "4", "--json"]
     assert json.loads(subprocess.check_output(tune, env=env))["trials"] == 4
+
+    del env["RAY_AUTH_TOKEN"]
+    refused = subprocess.run(tune, env=env, capture_output=True, text=True)
+    assert (refused.returncode, "token" in refused.stderr) == (1, True)
+    assert "Traceback" not in refused.stderr
