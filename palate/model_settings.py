@@ -133,16 +133,3 @@ def share_settings(models: list[ComparedModel], params: Mapping[str, Any]) -> li
         )
         for model in models
     ]
-
-
-def require_metadata(model: str, *, attributes: bool, genres: bool) -> None:
-    if model in NEEDS_ATTRIBUTES and not attributes:
-        raise InvalidInput(
-            f"{model} needs user attributes that at least five users share. Import them with "
-            "`palate import FILE --kind users`, or choose another model."
-        )
-    if model in NEEDS_GENRES and not genres:
-        raise InvalidInput(
-            f"{model} needs item genres. Import them with `palate import FILE --kind items`, "
-            "or choose another model."
-        )

@@ -108,6 +108,16 @@ def _total(_typing: Any, vector: Any) -> Any:
     return types.float32(_lanes), generate
 
 
+def _prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, word = _address(context, builder, signature, arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, word(0), word(3), word(1)])  # To read, into every cache; data.
+
+    return types.none(array, types.intp), generate
+
+
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
     type_callable(operation)(lambda _typing: lambda a, b: _lanes if a == b == _lanes else None)
     lower_builtin(operation, _Lanes, _Lanes)(
@@ -124,3 +134,4 @@ store: Callable[[Floats, Any, Any], None] = intrinsic(_store)
 splat: Callable[[Any], Any] = intrinsic(_splat)
 splat_at: Callable[[Floats, Any], Any] = intrinsic(_splat_at)
 total: Callable[[Any], np.float32] = intrinsic(_total)
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)

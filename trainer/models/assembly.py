@@ -11,7 +11,8 @@ from palate.scoring.ranking import LIKE
 from palate.scoring.scorer import Scorer
 from trainer.models.dataset import Dataset
 from trainer.models.grouping import membership
-from trainer.models.picks import Picks, pick_shares, product
+from trainer.models.picks import Picks, pick_shares
+from trainer.models.product import product
 from trainer.models.tags import tag_features
 from trainer.models.taste import Taste
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.kernels.compile import Floats, Ints, Longs, kernel, u32
+from palate.kernels.compile import Doubles, Floats, Ints, Longs, kernel, u32
 from palate.model_settings import BaselineSettings
 from trainer.models.choosing import FEWEST_TO_HOLD_OUT, Axis, Validation, climb, starts, unset
 from trainer.models.dataset import Dataset, Rows
@@ -25,9 +25,11 @@ class Biases(NamedTuple):
 def fit_biases(data: Dataset, ridge: float, standard: Rows | None = None) -> Biases:
     """Fitted to the ratings, or to `standard` if it gives other values in their place."""
     users, items = np.zeros(data.users, np.float32), np.zeros(data.items, np.float32)
-    rows, ridge = standard or data.standard(data.by_user), float(ridge)
-    squares = _alternate(*rows, data.by_item.counts + ridge, ridge, users, items)
-    return Biases(users, items, squares / data.size)
+    rows, centre, unit = (standard, 0.0, 1.0) if standard else (data.by_user, data.mean, data.unit)
+    squares = _alternate(
+        *rows, centre, data.by_item.counts + float(ridge), float(ridge), users, items
+    )
+    return Biases(users / unit, items / unit, squares / unit**2 / data.size)
 
 
 @kernel
@@ -35,29 +37,29 @@ def _alternate(
     starts: Longs,
     columns: Ints,
     values: Floats,
-    item_weights: np.ndarray,
+    centre: float,
+    item_weights: Doubles,
     ridge: float,
     users: Floats,
     items: Floats,
 ) -> float:
-    sums = np.empty(len(items))
+    sums = np.zeros(len(items), np.float64)
     squares = 0.0
     for sweep in range(_SWEEPS + 1):
-        for item in range(len(items)):
-            sums[item] = 0
         for user in range(len(users)):
             own, given = columns[starts[user] : starts[user + 1]], values[starts[user] :]
             total = 0.0
             for j in range(len(own) if sweep else 0):
-                total += given[j] - items[u32(own[j])]
-            bias = users[user] = total / (len(own) + ridge)
+                total += given[j] - centre - items[u32(own[j])]
+            users[user] = total / (len(own) + ridge)
+            bias = centre + users[user]
             for j in range(len(own)):
                 if sweep < _SWEEPS:
                     sums[u32(own[j])] += given[j] - bias
                 else:
-                    squares += (given[j] - bias - items[own[j]]) ** 2
+                    squares += (given[j] - bias - items[u32(own[j])]) ** 2
         for item in range(len(items) if sweep < _SWEEPS else 0):
-            items[item] = sums[item] / item_weights[item]
+            items[item], sums[item] = sums[item] / item_weights[item], 0
     return squares
 
 

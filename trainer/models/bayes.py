@@ -19,7 +19,7 @@ from trainer.models.bayes_cuts import Cuts
 from trainer.models.bayes_side import Features, Side
 from trainer.models.dataset import Dataset, Rows
 from trainer.models.grouping import group_of_each, learn_groupings, relative_to_rest
-from trainer.models.picks import product
+from trainer.models.product import product
 from trainer.models.tags import indicator, tag_features, title_eras, title_words
 from trainer.models.taste import Run, Taste, require_sane, width_for
 from trainer.models.threads import run_shares

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
-from palate.errors import FitFailed, TooLarge
-from palate.model_settings import NEEDS_ATTRIBUTES, ModelSettings, ServedSettings, require_metadata
+from palate.errors import FitFailed, InvalidInput, TooLarge
+from palate.model_settings import NEEDS_ATTRIBUTES, NEEDS_GENRES, ModelSettings, ServedSettings
 from palate.scoring.model import Model
 from trainer.models import baseline, bayes, bcs, sgd
 from trainer.models.assembly import assemble
@@ -57,8 +57,16 @@ class Fit:
 def check_fit(name: str, data: Dataset, settings: ModelSettings) -> None:
     """Refuse at once a fit that lacks its metadata, or that would not fit in memory."""
     asked = getattr(settings, "groupings", None)
-    grouped = name in NEEDS_ATTRIBUTES and learn_groupings(data.rater_attributes, asked, True)
-    require_metadata(name, attributes=bool(grouped), genres=any(data.genres))
+    if name in NEEDS_ATTRIBUTES and not learn_groupings(data.rater_attributes, asked, True):
+        raise InvalidInput(
+            f"{name} needs user attributes that at least five users share. Import them with "
+            "`palate import FILE --kind users`, or choose another model."
+        )
+    if name in NEEDS_GENRES and not any(data.genres):
+        raise InvalidInput(
+            f"{name} needs item genres. Import them with `palate import FILE --kind items`, "
+            "or choose another model."
+        )
     rows = data.users + data.items * (3 if name != "mf-mpc" else 1 + min(len(data.levels[0]), 11))
     for setting in ("factors", "pick_factors"):
         if (asked := getattr(settings, setting, None) or 0) > 32 and asked * rows > MOST_PARAMETERS:

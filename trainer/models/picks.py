@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.kernels.compile import Floats, Ints, Longs, kernel
+from palate.kernels.compile import Floats
 from palate.kernels.lanes import LANES, padded
-from palate.kernels.linear import add_row
 from palate.scoring.fold_in import DISLIKE_PICK
 from trainer.evaluation.metrics import discounts
 from trainer.models.dataset import Dataset, Rows
+from trainer.models.product import product
 
 _DAMPING = 0.3
 _RANKS = (4, 8, 16, 32, 64, 96, 128, 192)
@@ -58,20 +58,6 @@ def fit_picks(data: Dataset, rank: int | None, seed: int) -> Picks:
 def pick_shares(data: Dataset, rows: Rows) -> Rows:
     liked = rows.values > np.float32(data.scale.threshold)
     return rows._replace(values=np.where(liked, np.float32(1), np.float32(DISLIKE_PICK)))
-
-
-def product(rows: Rows, table: Floats) -> Floats:
-    out = np.zeros((len(rows.starts) - 1, table.shape[1]), np.float32)
-    _add_product(*rows, table, out)
-    return out
-
-
-@kernel
-def _add_product(starts: Longs, columns: Ints, values: Floats, table: Floats, out: Floats) -> None:
-    for row in range(len(out)):
-        sums = out[row]
-        for j in range(starts[row], starts[row + 1]):
-            add_row(sums, values[j], table, columns[j])
 
 
 def _singular_vectors(

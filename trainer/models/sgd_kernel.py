@@ -13,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, i64, kernel, u32, u64
-from palate.kernels.lanes import LANES, Width, load, splat, store, total
+from palate.kernels.lanes import LANES, Width, load, prefetch, splat, store, total
 from trainer.models.randomness import random_bits
+
+_FLOATS_A_CACHE_LINE = 16
 
 
 @kernel
@@ -53,7 +55,20 @@ def epoch(
     visit = np.empty(len(items), np.int64)
     keep, squares = f32(1) - rate * penalty, 0.0
 
-    for user in order:
+    for position in range(len(order)):
+        # Large tables outgrow the processor's caches, so ask for memory ahead of its use.
+        following = order[min(position + 1, len(order) - 1)]
+        prefetch(starts, order[min(position + 2, len(order) - 1)])
+        next_first, next_count = starts[following], starts[following + 1] - starts[following]
+        for at in range(next_first, next_first + next_count, _FLOATS_A_CACHE_LINE):
+            prefetch(columns, at)
+            prefetch(values, at)
+            prefetch(classes, at)
+            prefetch(unexplained, at)
+        for c in range(0, width, LANES):
+            prefetch(users, following * width + c)
+
+        user = order[position]
         first, count = starts[user], starts[user + 1] - starts[user]
         seed = random_bits(stream, user)
         for c in range(0, sums.size, LANES):
@@ -65,6 +80,9 @@ def epoch(
             swap = i64((random_bits(seed, n) >> u64(32)) * u64(n + 1) >> u64(32))
             visit[n] = visit[swap]
             visit[swap] = first + n
+            prefetch(item_bias, columns[first + n])
+            for c in range(0, width, LANES):
+                prefetch(items, columns[first + n] * width + c)
             if kinds:
                 kind = classes[first + n]
                 sizes[kind] += 1
@@ -85,8 +103,15 @@ def epoch(
                 shared[c] += whole[kind] * sums[kind, c]
                 sums[kind, c] *= without[kind] - whole[kind]
 
+        pace = next_count // max(count, 1) + 1 if kinds > 1 else 0
         bias, visit_squares = user_bias[user], f32(0)
         for n in range(count):
+            # Spread over this visit, the next user's context arrives in time.
+            for ahead in range(n * pace, min((n + 1) * pace, next_count)):
+                j = u64(next_first + ahead)
+                at = (classes[j] * len(items) + columns[j]) * width
+                prefetch(table, at)
+                prefetch(table, at + width - 1)
             j = u64(visit[n])
             item, kind = i64(u32(columns[j])), i64(classes[j])
             own, u, v = (kind * len(items) + item) * stride, user * width, item * width
