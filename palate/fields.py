@@ -9,7 +9,6 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     PlainValidator,
-    StringConstraints,
     WithJsonSchema,
 )
 from pydantic_core import core_schema
@@ -75,8 +74,16 @@ def epoch_seconds(value: Any) -> float:
 
 Timestamp = Annotated[float, PlainValidator(epoch_seconds, json_schema_input_type=float | str)]
 
-Title = Annotated[str, StringConstraints(max_length=limits.TITLE_LENGTH, pattern=_NO_NUL)]
-Name = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_LENGTH, pattern=_NO_NUL)]
+
+def _text(shortest: int, longest: int) -> GetPydanticSchema:
+    return _one_of(
+        f"give text of {shortest} to {longest:,} characters, without NUL",
+        core_schema.str_schema(min_length=shortest, max_length=longest, pattern=_NO_NUL),
+    )
+
+
+Title = Annotated[str, _text(0, limits.TITLE_LENGTH)]
+Name = Annotated[str, _text(1, limits.ID_LENGTH)]
 Genres = Annotated[
     list[Name],
     Field(max_length=limits.GENRES_PER_ITEM),

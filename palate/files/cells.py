@@ -17,6 +17,10 @@ _NO_GENRES = "(no genres listed)"
 _DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,(\d+)")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?", re.ASCII)
+# With decimals, which tell the two marks apart: 1,250.5 or 1.250,5 or 1 250,5.
+_THOUSANDS = re.compile(
+    r"-?[1-9]\d{0,2}([,. \xa0\u202f'])\d{3}(\1\d{3}){0,3}(?!\1)[.,]\d+", re.ASCII
+)
 _FLAGS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
 _ID, _TITLE, _GENRES, _ATTRIBUTES = (
     TypeAdapter[Any](kind) for kind in (Id, Title, Genres, Attributes)
@@ -110,6 +114,8 @@ def read_attribute(cell: Any, delimiter: str | None) -> Any:
                 return int(text)
             if "." in text or len(number[2]) != 4 or delimiter == ";":
                 return read_number(text, delimiter)
+        if grouped := _THOUSANDS.fullmatch(text):
+            return float(text.replace(grouped[1], "").replace(",", "."))
         return {"true": True, "false": False}.get(text.lower(), text)
     if isinstance(cell, Decimal):
         return float(cell)

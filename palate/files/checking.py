@@ -44,6 +44,11 @@ def check(part: Part, scale: Scale | None, spool: IO[bytes], progress: Progress)
                 f"the date {dates.ambiguous!r} could be day or month first. "
                 "Pass --date-order day-first or --date-order month-first."
             )
+        if dates.are_day_numbers:
+            raise InvalidInput(
+                "its timestamps look like a spreadsheet's day numbers, such as 45322. "
+                "Format that column as dates and save it again."
+            )
         if not checked.counts.rows:
             raise InvalidInput(f"it holds no {part.kind}.")
     except (InvalidInput, TooLarge) as error:

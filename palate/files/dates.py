@@ -14,6 +14,8 @@ from palate.fields import epoch_seconds
 
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d{2})\b")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+# 1970 to 2064 as a spreadsheet counts days. As seconds, one morning in 1970.
+_SPREADSHEET_DAYS = 25_569, 60_000
 _TWO_DEFAULTS = datetime(2001, 1, 1), datetime(2002, 3, 3)
 
 
@@ -35,6 +37,12 @@ class Dates:
         self.orders_seen: set[str] = set()
         self.ambiguous: str | None = None
         """The first date whose reading depended on an order that nobody gave."""
+        self._day_numbers: set[bool] = set()
+
+    @property
+    def are_day_numbers(self) -> bool:
+        """Whether every timestamp looks like a spreadsheet's date that lost its format."""
+        return self._day_numbers == {True}
 
     def read(self, cell: Any) -> float:
         if isinstance(cell, str):
@@ -48,14 +56,16 @@ class Dates:
             cell = float(cell)
         elif isinstance(cell, date) and not isinstance(cell, datetime):
             cell = datetime.combine(cell, time())
-        return epoch_seconds(cell)
+        seconds = epoch_seconds(cell)
+        self._day_numbers.add(_SPREADSHEET_DAYS[0] <= seconds < _SPREADSHEET_DAYS[1])
+        return seconds
 
     def _written(self, text: str) -> datetime | float:
         try:
             return datetime.fromisoformat(text)
         except ValueError:
             pass
-        if re.fullmatch(r"\d{9,},\d+", text):
+        if re.fullmatch(r"\d{5,},\d+", text):
             return float(text.replace(",", "."))
         day_first = False
         if match := _DAY_AND_MONTH.match(text):

@@ -41,10 +41,10 @@ def read_file(stream: IO[bytes], kind: Kind, options: ImportOptions) -> Iterator
 def _read_text(lines: Iterator[str], kind: Kind, options: ImportOptions) -> Iterator[Batch]:
     opening = list(islice(lines, 20))
     lines = chain(opening, lines)
-    start = "".join("".join(line[:100].split()) for line in opening)
-    if start.startswith("[{"):
+    starts = [start for line in opening if (start := "".join(line[:100].split()))]
+    if "".join(starts).startswith("[{"):
         raise InvalidInput("this is one JSON array. Save it as JSON Lines: an object a line.")
-    if start.startswith('{"'):
+    if "".join(starts).startswith('{"') or any(start.startswith('{"') for start in starts[:3]):
         return _read_json_lines(lines)
     names_fields = partial(is_header, kind=kind, mapping=parse_mapping(options.columns))
     return read_delimited(lines, names_fields, options.header, len(REQUIRED[kind]))

@@ -82,6 +82,7 @@ REFUSED = {
     "several columns could be the item": "user,movie_id,book_id,rating\n1,2,3,4",
     "by position": "1,2,3,4,5\n",
     "--date-order": dated("03/01/2024", "01/02/2024"),
+    "day numbers": dated("45322.5", "45323"),
     "line 2 opens a quote": CLEAN.replace("007", '"007'),
     "cut short": gzip.compress(CLEAN.encode())[:-9],
     "Parquet data": parquet()[:-9],
@@ -151,6 +152,11 @@ def test_json_lines_take_only_real_numbers(read):
     assert (rows, list(bad)) == ([("1", "2", 1, None)], [2, 3, 4, 5, 6])
 
 
+def test_a_title_above_json_lines_is_named(read):
+    rows, bad = read('# Ratings\n{"user": 1, "item": 2, "rating": 3}')
+    assert (len(rows), "not valid JSON" in bad[1]) == (1, True)
+
+
 def test_an_endless_line_is_refused(read):
     with pytest.raises(TooLarge, match="line 2 is longer"):
         read(HEADER + "\n" + "x" * 3_000_000)
@@ -167,6 +173,17 @@ def test_genres_in_one_cell(read, cell):
 def test_user_attributes_get_their_types(read):
     rows, _ = read("Users\nid;age;zip;height;vip;job\n1;31;01234;1,77;TRUE;?\n", kind="users")
     assert rows == [("1", {"age": 31, "zip": "01234", "height": 1.77, "vip": True})]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        *((cell, 1250.5) for cell in ("1,250.5", "1.250,5", "1\xa0250,5", "1'250.50")),
+        *((cell, cell) for cell in ("1,250", "10.200.100.1", "555 123 456")),
+    ],
+)
+def test_thousands_are_read_only_where_they_are_certain(read, cell, value):
+    assert read(f"id\tincome\n1\t{cell}\n", kind="users")[0] == [("1", {"income": value})]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.kernels.compile import Doubles, Floats, Ints, Longs, kernel, u32
+from palate.kernels.compile import Floats, Ints, Longs, kernel, u32
 from palate.model_settings import BaselineSettings
 from trainer.models.choosing import FEWEST_TO_HOLD_OUT, Axis, Validation, climb, starts, unset
 from trainer.models.dataset import Dataset, Rows
@@ -38,7 +38,7 @@ def _alternate(
     columns: Ints,
     values: Floats,
     centre: float,
-    item_weights: Doubles,
+    item_weights: np.ndarray,
     ridge: float,
     users: Floats,
     items: Floats,

@@ -60,11 +60,11 @@ def epoch(
         following = order[min(position + 1, len(order) - 1)]
         prefetch(starts, order[min(position + 2, len(order) - 1)])
         next_first, next_count = starts[following], starts[following + 1] - starts[following]
-        for at in range(next_first, next_first + next_count, _FLOATS_A_CACHE_LINE):
-            prefetch(columns, at)
-            prefetch(values, at)
-            prefetch(classes, at)
-            prefetch(unexplained, at)
+        for line in range(next_first, next_first + next_count, _FLOATS_A_CACHE_LINE):
+            prefetch(columns, line)
+            prefetch(values, line)
+            prefetch(classes, line)
+            prefetch(unexplained, line)
         for c in range(0, width, LANES):
             prefetch(users, following * width + c)
 
@@ -109,9 +109,9 @@ def epoch(
             # Spread over this visit, the next user's context arrives in time.
             for ahead in range(n * pace, min((n + 1) * pace, next_count)):
                 j = u64(next_first + ahead)
-                at = (classes[j] * len(items) + columns[j]) * width
-                prefetch(table, at)
-                prefetch(table, at + width - 1)
+                wanted = (classes[j] * len(items) + columns[j]) * width
+                prefetch(table, wanted)
+                prefetch(table, wanted + width - 1)
             j = u64(visit[n])
             item, kind = i64(u32(columns[j])), i64(classes[j])
             own, u, v = (kind * len(items) + item) * stride, user * width, item * width
