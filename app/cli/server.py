@@ -1,14 +1,11 @@
-"""The server's processes: uvicorn's workers, and a trainer that is restarted if it dies."""
+"""The server's processes: uvicorn's workers, and the trainer beside them."""
 
 import logging
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 
 import uvicorn
@@ -16,6 +13,7 @@ from uvicorn.supervisors import Multiprocess
 
 from app.api.launch import AccessMode, Launch
 from app.cli.console import open_store
+from app.cli.supervisor import supervised_trainer
 from palate.artefacts import ArtefactStore
 from palate.errors import Unavailable
 from palate.keys import load_keys
@@ -23,7 +21,6 @@ from palate.logs import configure_logs
 
 log = logging.getLogger(__name__)
 _GRACE_SECONDS = 20
-_TRAINER_GRACE_SECONDS = 5
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -67,7 +64,7 @@ def run_server(listener: socket.socket, workers: int, trainer: bool, access: Acc
         signal.signal(stop, lambda *_: sys.exit(0))
     with (
         tempfile.TemporaryDirectory(prefix="palate-", ignore_cleanup_errors=True) as scratch,
-        _supervised_trainer() if trainer else nullcontext(),
+        supervised_trainer() if trainer else nullcontext(),
     ):
         Launch(access=access, scratch=Path(scratch)).to_environment()
         if workers > 1:
@@ -77,31 +74,3 @@ def run_server(listener: socket.socket, workers: int, trainer: bool, access: Acc
             server.run([listener])
             if not server.started:
                 raise Unavailable("The server could not start. The log above says why.")
-
-
-@contextmanager
-def _supervised_trainer() -> Iterator[None]:
-    # -P keeps the working directory, which may hold the user's own `app`, off the import path.
-    command = [sys.executable, "-P", "-m", "app.cli.main", "worker", "--supervised"]
-    stopping = threading.Event()
-
-    def supervise() -> None:
-        while not stopping.is_set():
-            with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
-                while process.poll() is None and not stopping.wait(0.2):
-                    pass
-                process.terminate()
-                try:
-                    status = process.wait(_TRAINER_GRACE_SECONDS)
-                except subprocess.TimeoutExpired:
-                    process.kill()
-            if not stopping.wait(1):
-                log.error(f"The trainer stopped with status {status}. Restarting it.")
-
-    thread = threading.Thread(target=supervise, name="palate-supervisor", daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()

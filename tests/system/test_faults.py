@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import signal
 import threading
 import time
@@ -13,6 +14,7 @@ import httpx
 import psutil
 import pytest
 
+from app.cli.supervisor import supervised_trainer
 from palate.admin_schemas import TrainRequest
 from palate.progress import SILENT
 from palate.settings import Settings
@@ -85,6 +87,14 @@ def test_killing_the_trainer_at_any_stage_keeps_the_old_model_and_retries(
     server.trainer().kill()
     assert http.get(PAIR).json()["model_version"] == 2
     assert (finished(http, job)["attempts"], http.get(PAIR).json()["model_version"]) == (2, 4)
+
+
+def test_the_supervisor_keeps_trying_a_trainer_that_cannot_start(monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr("sys.executable", str(python := tmp_path / "python"))
+    with supervised_trainer():
+        eventually(lambda: "could not start" in caplog.text)
+        python.symlink_to(shutil.which("false"))
+        eventually(lambda: "stopped with status 1" in caplog.text)
 
 
 def test_no_request_fails_through_an_import_a_training_and_a_swap(
