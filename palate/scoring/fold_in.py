@@ -31,12 +31,13 @@ EXTRAS = 4
 # The rows of `terms`, which keeps what each rating did so that a list can be explained.
 CURVATURE, PULL, PICK_SHARE, CONTEXT_SHARE, CLASS = range(5)
 
-DISLIKE_PICK = 0.7
+DISLIKE_PICK = 0.8
 """A dislike says less than a like about what else someone would pick."""
 NOISE_PRIOR = 16.0
 """The shape and rate of the Gamma prior on each user's and item's noise precision."""
 _POPULARITY_PRIOR = 0.1
-_FEW_RATINGS = 10.0
+_FEW_RATINGS = 5.0
+_FEW_LIKES = 2.0
 
 
 @kernel
@@ -160,7 +161,7 @@ def _add_picks(
     likes = 0
     for rating in ratings:
         likes += rating > numbers[LIKED_ABOVE]
-    warning = 1.5 * _FEW_RATINGS / (_FEW_RATINGS + likes)
+    warning = 2 * DISLIKE_PICK * _FEW_LIKES / (_FEW_LIKES + likes)
     for j in range(len(rows)):
         share = 1.0
         if ratings[j] <= numbers[LIKED_ABOVE]:

@@ -88,6 +88,12 @@ def test_real_metadata_helps_the_unrated_and_shuffled_metadata_does_no_harm(cold
     assert errors[2] < 1.03 * errors[1]
 
 
+def test_an_unrated_item_is_not_taken_as_obscure_where_few_items_are():
+    data = generated(400, 120, 30)  # Here, as in real data, popular items are rated higher.
+    train, test = data.split(data.by_user.columns % 5 == 0)
+    assert predictions(train, test)[:, 0].mean() == pytest.approx(test.values.mean(), abs=0.25)
+
+
 def test_like_probabilities_are_calibrated():
     train, test = generated(900, 200, 40).split(np.random.default_rng(0).random(36_000) < 0.2)
     assert calibration_error(predictions(train, test)[:, 1], test.values > 3.5) < 0.02

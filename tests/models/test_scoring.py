@@ -11,7 +11,7 @@ from scipy import optimize, stats
 from palate.model_settings import parse_settings
 from palate.scoring import model as columns
 from palate.scoring.explain import contributions
-from palate.scoring.fold_in import EXTRAS, POPULARITY_WEIGHT
+from palate.scoring.fold_in import DISLIKE_PICK, EXTRAS, POPULARITY_WEIGHT
 from palate.scoring.groups import group_rows
 from palate.scoring.scorer import NO_ROWS, Eligible, Scorer
 from palate.scoring.similar import similar
@@ -124,15 +124,15 @@ def test_contributions_track_what_removing_a_rating_does(by_rating):
     assert np.corrcoef(stated, drops)[0, 1] > 0.9
 
 
-def test_the_pick_model_is_a_soft_thresholded_svd():
+def test_the_pick_model_is_a_filtered_svd():
     data = generated()
-    picks = fit_picks(data, 4, 0)
-    damping = np.sqrt(picks.weights)
-    shares = np.where(data.by_user.values > 3.5, 1, 0.7)
+    picks, counts = fit_picks(data, 4, 0), data.by_item.counts
+    damping = (counts + 1 + 0.05 * np.average(counts, weights=counts)) ** -0.3
+    shares = np.where(data.by_user.values > 3.5, 1, DISLIKE_PICK)
     table = data.by_user._replace(values=shares).table(80).toarray() * damping
     _, values, axes = np.linalg.svd(table)
-    exact = axes[:4].T * (1 - values[4] / values[:4]) @ axes[:4]
-    scaled = picks.vectors * damping[:, None]
+    exact = axes[:4].T * (1 - (values[4] / values[:4]) ** 2) @ axes[:4]
+    scaled = picks.vectors * (picks.weights / damping)[:, None]
     assert scaled @ scaled.T == pytest.approx(exact, abs=0.003)
 
 

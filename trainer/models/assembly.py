@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from palate.kernels.compile import Doubles, Floats
+from palate.kernels.compile import Floats
 from palate.scoring import model as columns
 from palate.scoring.model import Model
 from palate.scoring.new_items import from_genres, pick_size
@@ -13,6 +13,7 @@ from trainer.models.dataset import Dataset
 from trainer.models.grouping import membership
 from trainer.models.picks import Picks, pick_shares
 from trainer.models.product import product
+from trainer.models.regression import regress, votes
 from trainer.models.tags import tag_features
 from trainer.models.taste import Taste
 
@@ -40,14 +41,12 @@ def assemble(data: Dataset, taste: Taste, picks: Picks) -> Model:
     design = taste.items[order]
     design[:, -1] = 1
 
-    # Between an even vote, which suits the catalogue, and one by ratings, which suits demand.
-    votes = np.sqrt(counts) / np.sqrt(counts[counts > 0]).mean()
     genres, shares = tag_features(data.genres, most=_MOST_GENRES)
     shares = sparse.diags_array(1 / np.maximum(shares.sum(axis=1), 1)) @ shares
-    genre_taste = _regress(shares, taste.items, votes, _GENRE_RIDGE)
+    genre_taste = regress(shares, taste.items, counts, _GENRE_RIDGE)
     new_item = np.zeros(8, np.float32)
     new_item[columns.PRECISION] = np.median(traits[:, columns.PRECISION])
-    new_item[columns.VARIANCE] = np.cov(taste.items[:, -1], aweights=votes, bias=True)
+    new_item[columns.VARIANCE] = np.cov(taste.items[:, -1], aweights=votes(counts), bias=True)
     new_item[columns.POPULARITY] = 0.25 / raters
     new_item[columns.PICK_WEIGHT] = picks.weights.max()
 
@@ -71,8 +70,8 @@ def assemble(data: Dataset, taste: Taste, picks: Picks) -> Model:
         levels=data.levels.values,
         cuts=taste.cuts,
         genre_taste=genre_taste,
-        genre_picks=_regress(
-            shares, picks.vectors / pick_size(counts)[:, None].astype("f4"), votes, _GENRE_RIDGE
+        genre_picks=regress(
+            shares, picks.vectors / pick_size(counts)[:, None].astype("f4"), counts, _GENRE_RIDGE
         ),
         new_item_traits=new_item,
         groupings=taste.groupings,
@@ -95,14 +94,6 @@ def _or(given: np.ndarray | None, default: np.ndarray) -> Floats:
     return np.ascontiguousarray(default if given is None else given, np.float32)
 
 
-def _regress(features: sparse.csr_array, targets: Floats, weights: Doubles, ridge: float) -> Floats:
-    """Weighted ridge regression: a row for each feature, then the intercept, which is free."""
-    design = sparse.hstack([features, np.ones((features.shape[0], 1))], format="csr", dtype="f4")
-    weighted = (sparse.diags_array(weights.astype("f4")) @ design).T
-    gram = (weighted @ design).toarray() + np.diag([ridge] * features.shape[1] + [1e-9])
-    return np.linalg.solve(gram, weighted @ targets).astype(np.float32)
-
-
 def _spread(taste: Taste, design: Floats, counts: np.ndarray) -> Floats:
     if not len(taste.cuts):
         return np.zeros(0, np.float32)  # The other models' noise already covers this.
@@ -119,9 +110,8 @@ def _group_picks(data: Dataset, taste: Taste, picks: Picks, groups: int) -> Floa
     shares = pick_shares(data, data.by_user)
     users = product(shares, picks.vectors * picks.weights[:, None])
     users *= (counts[counts > 0].mean() / np.maximum(counts, 1))[:, None]
-    votes = np.sqrt(counts) / np.sqrt(counts[counts > 0]).mean()
     members = membership(taste.groupings, data.rater_attributes)
-    return _regress(members, users, votes, _GROUP_RIDGE)[:-1]
+    return regress(members, users, counts, _GROUP_RIDGE)[:-1]
 
 
 def _estimate_unrated(model: Model, data: Dataset, taste: Taste, unrated: np.ndarray) -> None:

@@ -17,6 +17,7 @@ from trainer.models import baseline
 from trainer.models.bayes_average import Average
 from trainer.models.bayes_cuts import Cuts
 from trainer.models.bayes_side import Features, Side
+from trainer.models.bayes_unrated import blend_unrated
 from trainer.models.dataset import Dataset, Rows
 from trainer.models.grouping import group_of_each, learn_groupings, relative_to_rest
 from trainer.models.product import product
@@ -84,6 +85,9 @@ def fit(data: Dataset, settings: BayesSettings, run: Run) -> Taste:
     unrated = np.flatnonzero(items.counts == 0)
     for (table, weights), kind in zip(item_tables, item_features[1:], strict=True):
         item_rows[unrated] += weights[unrated, None] * (table[unrated] @ average[kind])
+    if len(unrated):
+        metadata = [sparse.diags_array(weights) @ table for table, weights in item_tables[2:]]
+        item_rows[unrated] = blend_unrated(item_rows, items.counts, metadata)
     context, constant, *grouped = user_features
     splits = [relative_to_rest(average[kind], kind.norms.astype(int)) for kind in grouped]
     context_rows: Floats = average[context] * context.scales[:, None]
@@ -140,6 +144,7 @@ def _user_tables(data: Dataset, groupings: list[Grouping]) -> list[_Table]:
 
 
 def _item_tables(data: Dataset) -> list[_Table]:
+    """A constant, the log of the number of ratings, then each kind of metadata."""
     everyone = indicator([[0]] * data.items, 1)
     counts = data.by_item.counts
     # An unrated item counts as the least rated one, so that nothing is extrapolated.

@@ -1,9 +1,8 @@
 """The model of who rates what, which gives P(would pick it).
 
 Take the users × items table of who rated what, with busy users and popular items damped. Its
-leading singular vectors, each shrunk by the first singular value left out, reconstruct a user's
-row. That is the exact optimum of implicit-feedback ALS with equal confidences, and its one
-setting, the rank, can be chosen without refitting.
+leading singular vectors reconstruct a user's row. Each is shrunk by a Wiener filter, with the first
+singular value left out as the noise. The one setting, the rank, is chosen without refitting.
 """
 
 from typing import NamedTuple
@@ -18,6 +17,8 @@ from trainer.models.dataset import Dataset, Rows
 from trainer.models.product import product
 
 _DAMPING = 0.3
+# Scores get back only this power of an item's damping, which leaves a slight tilt to the tail.
+_RESTORED = 0.85
 _RANKS = (4, 8, 16, 32, 64, 96, 128, 192)
 _MOST_CELLS = 2**26
 _SWEEPS = 5
@@ -51,8 +52,8 @@ def fit_picks(data: Dataset, rank: int | None, seed: int) -> Picks:
         rank = _best_rank(rest, held_out, damping, values, basis, ranks)
         basis, sweeps = padded(basis[:, : rank + LANES]), 2
     values, basis = _singular_vectors(data, damping, basis, sweeps)
-    vectors = basis[:, :rank] * np.sqrt(_shrinkage(values, rank)) / damping[:, None]
-    return Picks(padded(vectors), damping**2, rank)
+    vectors = basis[:, :rank] * np.sqrt(_shrinkage(values, rank)) / damping[:, None] ** _RESTORED
+    return Picks(padded(vectors), damping ** (1 + _RESTORED), rank)
 
 
 def pick_shares(data: Dataset, rows: Rows) -> Rows:
@@ -86,7 +87,7 @@ def _singular_vectors(
 def _shrinkage(values: Floats, rank: int) -> Floats:
     # With fewer directions than the rank, shrink all the same, or a row would only echo itself.
     threshold = values[rank] if values[rank] else 0.5 * values[values > 0].min()
-    return np.asarray(1 - threshold / np.maximum(values[:rank], threshold))
+    return np.asarray(1 - (threshold / np.maximum(values[:rank], threshold)) ** 2)
 
 
 def _judged_ratings(data: Dataset, rng: np.random.Generator) -> np.ndarray:
@@ -111,7 +112,7 @@ def _best_rank(
     wanted /= np.sqrt(held_out.counts[users, None])
     seen = known[:, items].nonzero()
     along = product(Rows.of(known), basis * damping[:, None])
-    back = basis[items] / damping[items, None]
+    back = basis[items] / damping[items, None] ** _RESTORED
 
     def gain(rank: int) -> float:
         scores = (along[:, :rank] * -_shrinkage(values, rank)) @ back[:, :rank].T
