@@ -67,6 +67,7 @@ def test_a_failure_is_one_line_that_names_the_cause(settings, tmp_path):
 def check_demo(spawn, command, env, folder):
     """Run the demo, and each request that it prints."""
     port = free_port()
+    (folder := folder / "demo").mkdir()
     demo = spawn(*command, "demo", "--port", port, env=env | {"TMPDIR": str(folder)}, cwd=folder)
     http, printed = demo.serving(port).http, demo.log.read_text()
     assert "generated" in printed
