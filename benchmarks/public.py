@@ -27,7 +27,7 @@ SCALES = {
 RESTAURANT_FILES = {
     "rating_final.csv": {},
     "userprofile.csv": {"kind": "users"},
-    "chefmozcuisine.csv": {"kind": "items", "columns": "genres=Rcuisine"},
+    "chefmozcuisine.csv": {"kind": "items"},
 }
 
 

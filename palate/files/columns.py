@@ -123,6 +123,8 @@ def _matches(field: str, plain: list[str], kind: Kind, mapping: Mapping[str, str
     for rank in ranks:
         if matches := [index for index, name in enumerate(plain) if name in rank]:
             return matches
+    if field == "genres" and field not in mapping:  # Such as product_category or main_genre.
+        return [index for index, name in enumerate(plain) if name.endswith((*ranks[0], *ranks[1]))]
     return []
 
 

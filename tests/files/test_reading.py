@@ -170,6 +170,11 @@ def test_genres_in_one_cell(read, cell):
     assert rows == [("01", "T", ["A", "B"], None), ("2", None, [], None), ("3", "U", None, None)]
 
 
+@pytest.mark.parametrize("names", ["price,Product Category", "subgenre,genre"])
+def test_a_longer_name_for_genres_is_the_last_resort(read, names):
+    assert read(f"sku,{names}\n1,x,A\n", kind="items")[0] == [("1", None, ["A"], None)]
+
+
 def test_user_attributes_get_their_types(read):
     rows, _ = read("Users\nid;age;zip;height;vip;job\n1;31;01234;1,77;TRUE;?\n", kind="users")
     assert rows == [("1", {"age": 31, "zip": "01234", "height": 1.77, "vip": True})]
