@@ -1,5 +1,6 @@
 """The other libraries. Each rating peer gives (predictions, seconds spent fitting)."""
 
+import os
 import time
 import warnings
 
@@ -10,6 +11,7 @@ from scipy import sparse
 from trainer.models.grouping import learn_groupings, membership
 from trainer.models.tags import tag_features
 
+os.environ["TQDM_DISABLE"] = "1"
 warnings.filterwarnings("ignore", module="myfm|implicit|cmfrec")
 
 

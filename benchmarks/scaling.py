@@ -8,7 +8,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.generated import long_tailed
-from benchmarks.peers import timed
 from palate.model_settings import SETTINGS
 from palate.progress import Progress
 from trainer.models.fitting import METHODS
@@ -26,9 +25,11 @@ def fit(name, data, epochs, threads):
     ticks = []
     run = Run(threads, Progress(lambda *_: ticks.append(time.perf_counter())))
     with threadpool_limits(1):
-        seconds = timed(METHODS[name].fit, data, SETTINGS[name](**known), run)[1]
-    # The later half, which leaves set-up and warm-up epochs out. `baseline` has no epochs.
-    return np.median(np.diff(ticks)[epochs // 2 :]) if len(ticks) > 1 else seconds
+        # `baseline` has no epochs, so whole fits stand in for them.
+        for _ in range(epochs if name == "baseline" else 1):
+            METHODS[name].fit(data, SETTINGS[name](**known), run)
+    # The later half, which leaves set-up and warm-up epochs out.
+    return np.median(np.diff(ticks)[epochs // 2 :])
 
 
 def megabytes(name, data):

@@ -19,6 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from palate.kernels.compile import Floats
 
 LANES = 8
+FLOATS_A_CACHE_LINE = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FAST = ("reassoc", "contract", "nsz")
 
@@ -33,7 +34,7 @@ def padded(table: Any) -> Floats:
     It starts on a cache line, so that no vector straddles two.
     """
     shape = (*table.shape[:-1], padded_width(table.shape[-1]))
-    room = np.zeros(math.prod(shape) + 16, np.float32)
+    room = np.zeros(math.prod(shape) + FLOATS_A_CACHE_LINE, np.float32)
     wide = room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
     wide[..., : table.shape[-1]] = table
     return wide

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.kernels.compile import Floats, Ints, Longs, kernel, u32
+from palate.kernels.lanes import FLOATS_A_CACHE_LINE, prefetch
 from palate.model_settings import BaselineSettings
 from trainer.models.choosing import FEWEST_TO_HOLD_OUT, Axis, Validation, climb, starts, unset
 from trainer.models.dataset import Dataset, Rows
@@ -12,6 +13,7 @@ from trainer.models.taste import Run, Taste, ridge_prior, with_bias
 
 _AXES = {"regularization": Axis(3, 2)}
 _SWEEPS = 8
+_READ_AHEAD = 512
 
 
 class Biases(NamedTuple):
@@ -48,6 +50,9 @@ def _alternate(
     for sweep in range(_SWEEPS + 1):
         for user in range(len(users)):
             own, given = columns[starts[user] : starts[user + 1]], values[starts[user] :]
+            for line in range(starts[user], starts[user + 1], FLOATS_A_CACHE_LINE):
+                prefetch(columns, line + _READ_AHEAD)
+                prefetch(values, line + _READ_AHEAD)
             total = 0.0
             for j in range(len(own) if sweep else 0):
                 total += given[j] - centre - items[u32(own[j])]

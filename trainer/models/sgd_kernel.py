@@ -13,10 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, i64, kernel, u32, u64
-from palate.kernels.lanes import LANES, Width, load, prefetch, splat, store, total
+from palate.kernels.lanes import (
+    FLOATS_A_CACHE_LINE,
+    LANES,
+    Width,
+    load,
+    prefetch,
+    splat,
+    store,
+    total,
+)
 from trainer.models.randomness import random_bits
-
-_FLOATS_A_CACHE_LINE = 16
 
 
 @kernel
@@ -60,7 +67,7 @@ def epoch(
         following = order[min(position + 1, len(order) - 1)]
         prefetch(starts, order[min(position + 2, len(order) - 1)])
         next_first, next_count = starts[following], starts[following + 1] - starts[following]
-        for line in range(next_first, next_first + next_count, _FLOATS_A_CACHE_LINE):
+        for line in range(next_first, next_first + next_count, FLOATS_A_CACHE_LINE):
             prefetch(columns, line)
             prefetch(values, line)
             prefetch(classes, line)
