@@ -24,6 +24,6 @@ for suite in arguments.suites or SUITES:
     for name, rows in importlib.import_module(f"benchmarks.{suite}").run():
         table = markdown(rows)
         print(f"\n{name}\n{table}", flush=True)
-        place = re.compile(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+        place = re.compile(rf"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
         for page in DOCS.glob("*.md") if arguments.write else ():
-            page.write_text(place.sub(lambda _, table=table: table + "\n", page.read_text()))
+            page.write_text(place.sub(rf"\g<1>{table}\n\g<2>", page.read_text()))

@@ -45,15 +45,16 @@ def run():
     rows = []
     for name in METHODS:
         fit(name, small, 4, 2)
-        times = [fit(name, small, 24, 2), fit(name, large, 10, 2)]
-        memory = [megabytes(name, data) for data in (small, large)]
         threaded = name == "bayes" or "bcs" in name
+        runs = [(small, 24, 2), (large, 10, 2), *[(large, 10, 1)] * threaded]
+        times = np.median([[fit(name, *each) for each in runs] for _ in range(3)], axis=0)
+        memory = [megabytes(name, data) for data in (small, large)]
         rows.append(
             [
                 f"`{name}`",
                 f"{times[0]:.3f} → {times[1]:.3f} ({times[1] / times[0]:.1f}×)",
                 f"{memory[0]:.0f} → {memory[1]:.0f} ({memory[1] / memory[0]:.1f}×)",
-                f"{fit(name, large, 10, 1) / times[1]:.2f}×" if threaded else "one thread",
+                f"{times[2] / times[1]:.2f}×" if threaded else "one thread",
             ]
         )
     sizes = f"{small.size:,} → {large.size:,} ratings"
