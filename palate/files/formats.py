@@ -42,9 +42,11 @@ def _read_text(lines: Iterator[str], kind: Kind, options: ImportOptions) -> Iter
     opening = list(islice(lines, 20))
     lines = chain(opening, lines)
     starts = [start for line in opening if (start := "".join(line[:100].split()))]
-    if "".join(starts).startswith("[{"):
+    joined = "".join(starts)
+    if joined.startswith("[{"):
         raise InvalidInput("this is one JSON array. Save it as JSON Lines: an object a line.")
-    if "".join(starts).startswith('{"') or any(start.startswith('{"') for start in starts[:3]):
+    # A title may stand above the first object.
+    if joined.startswith('{"') or any(start.startswith('{"') for start in starts[:3]):
         return _read_json_lines(lines)
     names_fields = partial(is_header, kind=kind, mapping=parse_mapping(options.columns))
     return read_delimited(lines, names_fields, options.header, len(REQUIRED[kind]))

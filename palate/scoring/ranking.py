@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from palate.kernels.best import offer, sort_best_first
+from palate.kernels.best import find_banned, offer, sort_best_first
 from palate.kernels.compile import Doubles, Flags, Floats, Ints, Real, f32, kernel, routine
 from palate.kernels.linear import dot
 from palate.scoring.fold_in import (
@@ -94,9 +94,8 @@ def top(
         row += 1
         if not open_shelves[shelf_of_row[row]]:
             continue
-        while next_banned < len(banned) and banned[next_banned] < row:
-            next_banned += 1
-        if next_banned < len(banned) and banned[next_banned] == row:
+        is_banned, next_banned = find_banned(banned, next_banned, row)
+        if is_banned:
             continue
         if by_rating:
             doubt = max(TRUSTED_COUNT - traits[row, COUNT], 0) * per_missing_rating

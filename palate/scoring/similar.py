@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from palate.kernels.best import offer, sort_best_first
+from palate.kernels.best import find_banned, offer, sort_best_first
 from palate.kernels.compile import Doubles, Flags, Floats, Ints, kernel
 from palate.kernels.linear import dot
 from palate.scoring.model import COUNT, PICK_NORM
@@ -19,17 +19,17 @@ def similar(
     scorer: Scorer, row: int, eligible: Eligible, count: int, excluded: Ints
 ) -> tuple[Ints, Doubles]:
     """The closest rows, and their scores from -1 to 1."""
-    rows, scores = np.empty(count + len(excluded), np.int32), np.empty(count + len(excluded))
-    found = _closest(row, *eligible, scorer.taste, scorer.traits, scorer.picks, rows, scores)
-    kept = (
-        np.flatnonzero(~np.isin(rows[:found], excluded))[:count] if len(excluded) else slice(found)
+    rows, scores = np.empty(count, np.int32), np.empty(count)
+    found = _closest(
+        row, np.sort(excluded), *eligible, scorer.taste, scorer.traits, scorer.picks, rows, scores
     )
-    return rows[kept], scores[kept]
+    return rows[:found], scores[:found]
 
 
 @kernel
 def _closest(
     row: int,
+    banned: Ints,
     shelf_of_row: Ints,
     open_shelves: Flags,
     taste: Floats,
@@ -42,7 +42,7 @@ def _closest(
     own_taste, own_picks = taste[row], picks[row]
     # The last column of `taste` is 1 for every item, so it is taken off each product.
     own_length = max(dot(taste, row, own_taste) - 1, 0)
-    found, worst = 0, -np.inf
+    next_banned, found, worst = 0, 0, -np.inf
     for other in range(len(shelf_of_row)):
         if other == row or not open_shelves[shelf_of_row[other]]:
             continue
@@ -57,7 +57,8 @@ def _closest(
         lengths = own_length * max(dot(taste, other, taste[other]) - 1, 0)
         alike = (dot(taste, other, own_taste) - 1) / math.sqrt(lengths + 1e-6)
         score = trust * (_TASTE_SHARE * alike + (1 - _TASTE_SHARE) * together)
-        if score > worst:
+        is_banned, next_banned = find_banned(banned, next_banned, other)
+        if score > worst and not is_banned:
             found, worst = offer(rows, scores, found, other, score)
     sort_best_first(rows, scores, found)
     return found

@@ -28,9 +28,8 @@ def fit_biases(data: Dataset, ridge: float, standard: Rows | None = None) -> Bia
     """Fitted to the ratings, or to `standard` if it gives other values in their place."""
     users, items = np.zeros(data.users, np.float32), np.zeros(data.items, np.float32)
     rows, centre, unit = (standard, 0.0, 1.0) if standard else (data.by_user, data.mean, data.unit)
-    squares = _alternate(
-        *rows, centre, data.by_item.counts + float(ridge), float(ridge), users, items
-    )
+    ridge = float(ridge)
+    squares = _alternate(*rows, centre, data.by_item.counts + ridge, ridge, users, items)
     return Biases(users / unit, items / unit, squares / unit**2 / data.size)
 
 
