@@ -94,6 +94,11 @@ def test_an_unrated_item_is_not_taken_as_obscure_where_few_items_are():
     assert predictions(train, test)[:, 0].mean() == pytest.approx(test.values.mean(), abs=0.25)
 
 
-def test_like_probabilities_are_calibrated():
-    train, test = generated(900, 200, 40).split(np.random.default_rng(0).random(36_000) < 0.2)
+@pytest.mark.parametrize(
+    "held_out",
+    [np.random.default_rng(0).random(36_000) < 0.2, np.arange(36_000) % 5 == 0],
+    ids=["at random", "every fifth, which leaves an item unrated"],
+)
+def test_like_probabilities_are_calibrated(held_out):
+    train, test = generated(900, 200, 40).split(held_out)
     assert calibration_error(predictions(train, test)[:, 1], test.values > 3.5) < 0.02

@@ -11,7 +11,7 @@ from scipy import optimize, stats
 from palate.model_settings import parse_settings
 from palate.scoring import model as columns
 from palate.scoring.explain import contributions
-from palate.scoring.fold_in import DISLIKE_PICK, EXTRAS, POPULARITY_WEIGHT
+from palate.scoring.fold_in import EXTRAS, POPULARITY_WEIGHT
 from palate.scoring.groups import group_rows
 from palate.scoring.scorer import NO_ROWS, Eligible, Scorer
 from palate.scoring.similar import similar
@@ -128,7 +128,7 @@ def test_the_pick_model_is_a_filtered_svd():
     data = generated()
     picks, counts = fit_picks(data, 4, 0), data.by_item.counts
     damping = (counts + 1 + 0.05 * np.average(counts, weights=counts)) ** -0.3
-    shares = np.where(data.by_user.values > 3.5, 1, DISLIKE_PICK)
+    shares = np.where(data.by_user.values > 3.5, 1, 0.8)
     table = data.by_user._replace(values=shares).table(80).toarray() * damping
     _, values, axes = np.linalg.svd(table)
     exact = axes[:4].T * (1 - (values[4] / values[:4]) ** 2) @ axes[:4]

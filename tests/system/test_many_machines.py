@@ -90,8 +90,9 @@ def test_replicas_follow_writes_versions_and_outlast_the_store(
         writer.post("/ratings", json={"user": "u1", "item": rated, "rating": 5})
         writer.put(f"/items/{hidden}", json={"hidden": True})
         assert not {rated, hidden} & set(listed(reader.get("/users/u1/top")))
-    manifests = s3fs.S3FileSystem(use_listings_cache=False).glob
-    eventually(lambda: len(manifests("models/palate/*/manifest.json")) == 2)
+    # Pruning follows the job's commit. Go by files, as SeaweedFS may still list an emptied folder.
+    files = s3fs.S3FileSystem(use_listings_cache=False).find
+    eventually(lambda: {path.split("/")[2][:2] for path in files("models/palate")} == {"v2", "v3"})
     two.post("/admin/models/2/activate").raise_for_status()
     both_serve(2)
 
