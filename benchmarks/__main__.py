@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 SUITES = ["accuracy", "lists", "cold_start", "papers", "fitting", "serving", "loading"]
-SUITES += ["scaling", "sizing"]
+SUITES += ["scaling", "sizing", "kernels", "release"]
 DOCS = Path(__file__).parent.parent / "docs"
 
 

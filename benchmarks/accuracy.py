@@ -7,7 +7,8 @@ import numpy as np
 from benchmarks.peers import RATING_PEERS
 from benchmarks.public import SCALES, load
 from benchmarks.service import predictions, trained_server
-from trainer.evaluation.metrics import calibration_error, rmse
+from palate_trainer.evaluation.metrics import calibration_error
+from palate_trainer.numerics.measures import rmse
 
 SWEEPS_TRIED = (10, 15, 20, 30, 45, 70)
 

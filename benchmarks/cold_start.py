@@ -8,8 +8,8 @@ import pandas as pd
 from benchmarks.lists import ndcg
 from benchmarks.public import load
 from benchmarks.service import list_from, predictions, trained_server
-from trainer.evaluation.metrics import rmse
-from trainer.evaluation.scoring import most_liked
+from palate_trainer.evaluation.scoring import most_liked
+from palate_trainer.numerics.measures import rmse
 
 
 def error_of(data, *tests):

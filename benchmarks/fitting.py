@@ -12,12 +12,12 @@ from benchmarks.papers import PAPERS_PENALTY
 from benchmarks.peers import RATING_PEERS, cmfrec, timed
 from benchmarks.public import load
 from benchmarks.service import installation, running
-from palate.model_settings import parse_settings
+from palate.registry import parse_settings
+from palate_trainer.fitting import family_of, fit_model
+from palate_trainer.numerics.measures import rmse
+from palate_trainer.run import Run
+from palate_trainer.served import Served
 from tests.support import PALATE, free_port
-from trainer.evaluation.metrics import rmse
-from trainer.models.fitting import METHODS, fit_model
-from trainer.models.served import Served
-from trainer.models.taste import Run
 
 THREADS = 2
 
@@ -29,9 +29,10 @@ def ours(public, name, params):
     fit = fit_model(name, data, parse_settings(name, params), run)
     with threadpool_limits(1):
         times = [
-            timed(METHODS[name].fit, public.dataset(train), fit.settings, run)[1] for _ in range(3)
+            timed(family_of(name).fit, name, public.dataset(train), fit.settings, run)[1]
+            for _ in range(3)
         ]
-    return rmse(Served(fit.model, data).predict(rows)[:, 0], rows.values), np.median(times)
+    return rmse(Served(fit.model, data).predict(rows)["rating"], rows.values), np.median(times)
 
 
 def row(job, own, peer, theirs):

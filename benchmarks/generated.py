@@ -3,7 +3,7 @@
 import numpy as np
 
 from palate.scale import Scale
-from trainer.models.dataset import Dataset, Rows
+from palate_trainer.data.dataset import Dataset, Rows
 
 _RANK = 8
 _GENRES = 20

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.peers import ease, implicit_als
 from benchmarks.public import SCALES, load
 from benchmarks.service import list_from, trained_server
-from trainer.evaluation.scoring import most_liked, score_lists
+from palate_trainer.evaluation.scoring import most_liked, score_lists
 
 GRIDS = {
     "EASE": [partial(ease, ridge=ridge) for ridge in (10, 100, 200, 400, 800, 1600)],

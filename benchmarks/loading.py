@@ -9,7 +9,7 @@ import psycopg
 from benchmarks.peers import timed
 from benchmarks.public import load
 from benchmarks.service import installation
-from palate.limits import BATCH
+from palate.contract.limits import BATCH
 
 
 def bulk_load(palate, batches):

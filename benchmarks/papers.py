@@ -4,12 +4,12 @@ import numpy as np
 
 from benchmarks.public import load
 from benchmarks.service import predictions, trained_server
-from palate.model_settings import parse_settings
 from palate.progress import SILENT
+from palate.registry import parse_settings
 from palate.settings import load_settings
-from trainer.cluster import open_runner
-from trainer.evaluation.compare import Splits, compare
-from trainer.evaluation.metrics import rmse
+from palate_trainer.cluster import open_runner
+from palate_trainer.evaluation.compare import Splits, compare
+from palate_trainer.numerics.measures import rmse
 
 # (MAE, RMSE) on ML-100K, then on ML-1M, from Pan and Ming's slides.
 FIRST_TABLE = {

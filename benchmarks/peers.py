@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from trainer.models.grouping import learn_groupings, membership
-from trainer.models.tags import tag_features
+from palate_trainer.data.grouping import learn_groupings, membership
+from palate_trainer.data.tags import tag_features
 
 os.environ["TQDM_DISABLE"] = "1"
 warnings.filterwarnings("ignore", module="myfm|implicit|cmfrec")

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from palate.admin_schemas import ImportOptions
-from palate.files.checking import check
-from palate.files.sources import open_source
+from palate.contract.admin import ImportOptions
 from palate.progress import SILENT
 from palate.scale import Scale
-from trainer.models.dataset import Dataset, Rows
+from palate_app.importing.checking import check
+from palate_app.importing.sources import open_source
+from palate_trainer.data.dataset import Dataset, Rows
 
 SCALES = {
     "ml-100k": Scale(1, 5),
@@ -75,7 +75,7 @@ def load(name):
     for file, options in (RESTAURANT_FILES if name == "restaurants" else {"": {}}).items():
         with open_source(str(folder(name) / file), ImportOptions(**options)) as parts:
             for part in parts:
-                for batch in check(part, None, io.BytesIO(), SILENT).batches():
+                for batch in check(part, None, io.BytesIO(), SILENT).blocks():
                     rows[part.kind] += batch
     ratings = pd.DataFrame([row[:3] for row in rows["ratings"]], columns=["user", "item", "rating"])
     ratings["user"], users = pd.factorize(ratings.user)

@@ -8,10 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.generated import long_tailed
-from palate.model_settings import SETTINGS
 from palate.progress import Progress
-from trainer.models.fitting import METHODS
-from trainer.models.taste import Run
+from palate.registry import MODELS, SERVED_MODELS
+from palate_trainer.fitting import family_of
+from palate_trainer.run import Run
 
 FIXED = {"regularization": 0.01, "fold_in_regularization": 30, "bias_regularization": 3, "sigma": 1}
 BCS = FIXED | {"regularization": 3, "lambda_u": 15, "eta": 5}
@@ -20,14 +20,16 @@ BCS = FIXED | {"regularization": 3, "lambda_u": 15, "eta": 5}
 def fit(name, data, epochs, threads):
     given = (BCS if "bcs" in name else FIXED) | {"factors": 31 if name == "bayes" else 20}
     known = {
-        k: v for k, v in (given | {"epochs": epochs}).items() if k in SETTINGS[name].model_fields
+        k: v
+        for k, v in (given | {"epochs": epochs}).items()
+        if k in MODELS[name].settings.model_fields
     }
     ticks = []
     run = Run(threads, Progress(lambda *_: ticks.append(time.perf_counter())))
     with threadpool_limits(1):
         # `baseline` has no epochs, so whole fits stand in for them.
         for _ in range(epochs if name == "baseline" else 1):
-            METHODS[name].fit(data, SETTINGS[name](**known), run)
+            family_of(name).fit(name, data, MODELS[name].settings(**known), run)
     # The later half, which leaves set-up and warm-up epochs out.
     return np.median(np.diff(ticks)[epochs // 2 :])
 
@@ -43,7 +45,7 @@ def megabytes(name, data):
 def run():
     small, large = (long_tailed(n * 10**6, n * 10_000, n * 4_000) for n in (1, 10))
     rows = []
-    for name in METHODS:
+    for name in SERVED_MODELS:
         fit(name, small, 4, 2)
         threaded = name == "bayes" or "bcs" in name
         runs = [(small, 24, 2), (large, 10, 2), *[(large, 10, 1)] * threaded]

@@ -21,15 +21,15 @@ from tests.support import PALATE, eventually, free_port
 
 
 class Installation:
-    def __init__(self, home, database_url):
-        self.home = home
+    def __init__(self, home, database_url, command):
+        self.home, self.command = home, command
         own = {"HOME": str(home), "ADMIN_KEY": "key", "API_KEY": "api", "RETRAIN_MINUTES": "0"}
         own |= {"DATABASE_URL": database_url or "", "ARTEFACTS": ""}
         self.env = os.environ | {f"PALATE_{name}": value for name, value in own.items()}
 
     def run(self, *arguments):
         """The command's JSON answer, with its `seconds` and peak `megabytes` added."""
-        started, command = time.perf_counter(), [PALATE, *map(str, arguments), "--json"]
+        started, command = time.perf_counter(), [self.command, *map(str, arguments), "--json"]
         # GNU time, since a child of this large process would report our peak as its own.
         measured = ["time", "--format=%M", f"--output={self.home}/peak", *command]
         done = subprocess.run(measured, env=self.env, capture_output=True, text=True)
@@ -58,7 +58,7 @@ class Installation:
     def serving(self, *arguments, prefix=()):
         port = free_port()
         with running(
-            [*prefix, PALATE, "serve", "--port", port, *arguments], port, self.env
+            [*prefix, self.command, "serve", "--port", port, *arguments], port, self.env
         ) as server:
             yield server
 
@@ -79,7 +79,7 @@ def running(command, port, env=None):
 
 
 @contextmanager
-def installation(database="SQLite"):
+def installation(database="SQLite", command=PALATE):
     with ExitStack() as stack:
         home, url = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
         if database == "Postgres":
@@ -88,7 +88,7 @@ def installation(database="SQLite"):
             admin.execute(f"CREATE DATABASE {name}")
             stack.callback(admin.execute, f"DROP DATABASE {name} WITH (FORCE)")
             url = make_url(server).set(database=name).render_as_string(hide_password=False)
-        yield Installation(home, url)
+        yield Installation(home, url, command)
 
 
 @contextmanager

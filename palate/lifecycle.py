@@ -1,7 +1,7 @@
 """Changes to versions that touch both the database and the artefact store."""
 
-from palate.admin_schemas import Version
-from palate.artefacts import ArtefactStore
+from palate.artefacts.store import ArtefactStore
+from palate.contract.admin import Version
 from palate.store import Database, versions
 from palate.store.state import get_state
 

@@ -26,5 +26,5 @@ def configure_logs() -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    for ours in ("app", "palate", "trainer"):
+    for ours in ("palate", "palate_app", "palate_trainer"):
         logging.getLogger(ours).setLevel(logging.INFO)

@@ -1,21 +1,13 @@
-"""The models by name, with their settings and limits. None means "choose from the data".
+"""Each family of models' settings, with their limits. None means "choose from the data".
 
 These live apart from the trainer so that the API can refuse a bad request before queueing it.
 """
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from palate.errors import InvalidInput, invalid_fields
-from palate.fields import Name
-
-ServedModel = Literal[
-    "bayes", "mf-mpc", "svdpp", "mf", "bcs", "bcs-user", "bcs-item", "bcs-user-item", "baseline"
-]
-ComparedModel = Literal[ServedModel, "user-mean", "user-knn"]
-DEFAULT_MODEL: ServedModel = "bayes"
+from palate.contract.fields import Name
 
 
 def _not_boolean(value: Any) -> Any:
@@ -92,44 +84,3 @@ class BcsSettings(LinearSettings):
 
 class KnnSettings(ModelSettings):
     neighbours: Annotated[_Whole, Field(ge=1, le=1_000)] = 20
-
-
-SETTINGS: dict[str, type[ModelSettings]] = {
-    "bayes": BayesSettings,
-    **dict.fromkeys(["mf-mpc", "svdpp", "mf"], SgdSettings),
-    **dict.fromkeys(["bcs", "bcs-user", "bcs-item", "bcs-user-item"], BcsSettings),
-    "baseline": BaselineSettings,
-    "user-mean": ModelSettings,
-    "user-knn": KnnSettings,
-}
-SERVED_MODELS: tuple[ServedModel, ...] = get_args(ServedModel)
-NEEDS_ATTRIBUTES = {"bcs-user", "bcs-user-item"}
-NEEDS_GENRES = {"bcs-item", "bcs-user-item"}
-
-
-def parse_settings(model: str, params: Mapping[str, Any]) -> ModelSettings:
-    schema = SETTINGS[model]
-    if unknown := params.keys() - schema.model_fields.keys():
-        raise InvalidInput(
-            f"{model} has no setting {min(unknown)!r}. It has {', '.join(schema.model_fields)}."
-        )
-    try:
-        return schema.model_validate(params)
-    except ValidationError as error:
-        raise invalid_fields(error.errors()) from None
-
-
-def share_settings(models: list[ComparedModel], params: Mapping[str, Any]) -> list[ModelSettings]:
-    """Give each model the settings that it has. A setting that none of them has is an error."""
-    known = {name for model in models for name in SETTINGS[model].model_fields}
-    return [
-        parse_settings(
-            model,
-            {
-                k: v
-                for k, v in params.items()
-                if k in SETTINGS[model].model_fields or k not in known
-            },
-        )
-        for model in models
-    ]

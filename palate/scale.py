@@ -1,9 +1,14 @@
 """The range that ratings lie in, and the point above which one counts as liked."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from palate.contract.limits import RATING_MAGNITUDE
 from palate.errors import InvalidInput
-from palate.limits import RATING_MAGNITUDE
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 LIKED_SHARE = 0.625
 
@@ -40,6 +45,10 @@ class Scale:
         if self.liked_above is not None:
             return self.liked_above
         return self.low + LIKED_SHARE * (self.high - self.low)
+
+    def is_liked(self, ratings: "np.ndarray") -> "NDArray[np.bool_]":
+        """Compared at the ratings' own precision, so a float32 3.7 is not above 3.7."""
+        return ratings > float(self.threshold)
 
     def check(self, ratings: list[float]) -> None:
         """Refuse the list if any rating lies outside the scale."""

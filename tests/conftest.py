@@ -12,13 +12,13 @@ import uvicorn
 from hypothesis import settings as hypothesis_settings
 from sqlalchemy import make_url
 
-from app.api.launch import Launch
-from app.api.main import build_app
 from palate.settings import Settings
 from palate.store import open_database
+from palate_app.api.launch import Launch
+from palate_app.api.main import build_app
+from palate_trainer.jobs.worker import Worker
 from tests import support
 from tests.support import need
-from trainer.worker import Worker
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")

@@ -1,6 +1,7 @@
 """Generated ratings, and real servers and commands to test against."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -18,7 +19,7 @@ from scipy import sparse
 
 from palate.scale import Scale
 from palate.store import items, ratings, users
-from trainer.models.dataset import Dataset, Rows
+from palate_trainer.data.dataset import Dataset, Rows
 
 ROOT = Path(__file__).parent.parent
 PALATE = str(Path(sys.executable).parent / "palate")
@@ -55,6 +56,24 @@ def generated(user_count=200, item_count=80, each=25):
         ],
         genres=[[GENRES[each]] for each in genre],
         titles=[f"Film {item}" for item in range(item_count)],
+    )
+
+
+@cache
+def hidden_tastes(user_count=400, item_count=160):
+    """Users rate 5 to 150 items, chosen without regard to taste. Only factors can explain their
+    ratings: there are no biases, and the metadata is noise."""
+    rng = np.random.default_rng(2)
+    users, items = (rng.choice([-1, 1], (size, 2)) for size in (user_count, item_count))
+    stars = np.clip(np.rint(rng.normal(3 + 0.9 * users @ items.T, 0.4)), 1, 5)
+    seen = rng.random(stars.shape) * item_count < rng.integers(5, 150, (user_count, 1))
+    return Dataset(
+        by_user=Rows.of(sparse.csr_array(stars * seen)),
+        scale=Scale(1, 5),
+        item_keys=np.arange(1, item_count + 1, dtype=np.int32),
+        attributes=[{"club": user % 3} for user in range(user_count)],
+        genres=[[GENRES[item % 4]] for item in range(item_count)],
+        titles=[None] * item_count,
     )
 
 
@@ -164,3 +183,20 @@ class Process:
         with suppress(ProcessLookupError):
             os.killpg(self.popen.pid, signal.SIGKILL)
         self.popen.wait()
+
+
+def check_demo(spawn, command, env, folder):
+    """Run the demo, and each request that it prints."""
+    port = free_port()
+    (folder := folder / "demo").mkdir()
+    demo = spawn(*command, "demo", "--port", port, env=env | {"TMPDIR": str(folder)}, cwd=folder)
+    http, printed = demo.serving(port).http, demo.log.read_text()
+    assert "generated" in printed
+    urls = re.findall(r"curl '(.*)'", printed)
+    assert [http.get(url, headers={"Authorization": ""}).status_code for url in urls] == [200] * 3
+    key = re.search(r"#key=(\w+)", printed)[1]
+    assert http.get("/admin/stats", headers={"Authorization": f"Bearer {key}"}).json()["live"]
+    assert all(http.get(path).is_success for path in ("/", "/static/dashboard/main.js", "/docs"))
+    demo.popen.terminate()
+    assert demo.popen.wait(60) == 0
+    assert not list(folder.glob("palate-*"))

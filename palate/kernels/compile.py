@@ -1,17 +1,22 @@
 """How kernels are compiled, and the array types that they take."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.kernels.cache import SourceKeyedCache
+
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Records = Any
+"""A structured array. Kernels read its fields by name, as quickly as numbered columns."""
 
 # Inside a kernel, numba converts between kinds of number by rules that mypy does not know.
 Real = Any
@@ -33,12 +38,11 @@ _OPTIONS = {
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use and cache on disk. Kernels release the GIL, so threads can share work.
-
-    The cache notices edits only to a kernel's own file. After changing a routine that kernels in
-    other files call, delete the `__pycache__` folders.
-    """
-    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+    """Compile on first use and cache on disk. Kernels release the GIL, so threads share work."""
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # There is no folder to write to, so each process compiles.
+        compiled._cache = SourceKeyedCache(function)
+    return cast(_Function, compiled)
 
 
 def routine(function: _Function) -> _Function:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import JSON, Select, func, literal_column, select
 
-from palate.admin_schemas import Kind
+from palate.contract.admin import Kind
 from palate.store.database import Database
 from palate.store.tables import items, ratings, users
 

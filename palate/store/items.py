@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, func, or_, select, update
 
+from palate.contract.schemas import Item, ItemBody, ItemPage
 from palate.errors import NotFound
-from palate.schemas import Item, ItemBody, ItemPage
 from palate.store.database import Database, Write
 from palate.store.paging import page
 from palate.store.state import State, mark_catalogue_changed, read_state

@@ -5,9 +5,9 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from palate.admin_schemas import Job, JobKind, JobPage
+from palate.contract.admin import Job, JobKind, JobPage
+from palate.contract.limits import QUEUED_JOBS
 from palate.errors import Conflict, NotFound, TooBusy
-from palate.limits import QUEUED_JOBS
 from palate.store.database import Database
 from palate.store.paging import page
 from palate.store.tables import jobs, state
@@ -39,10 +39,18 @@ def enqueue(db: Database, kind: JobKind, request: dict[str, Any]) -> Job:
                 return _job(row)
         if len(waiting) >= QUEUED_JOBS:
             raise TooBusy(f"{QUEUED_JOBS} jobs are waiting. Cancel some, or start a trainer.")
-        return add_job(db, connection, kind, request, scheduled=False)
+        return _add_job(db, connection, kind, request, scheduled=False)
 
 
-def add_job(
+def enqueue_scheduled(db: Database, request: dict[str, Any], after: int | None) -> Job | None:
+    """Queue a training, unless another trainer has queued a job since the job `after`."""
+    with db.locked() as connection:
+        if connection.scalar(select(func.max(jobs.c.id))) != after:
+            return None
+        return _add_job(db, connection, "train", request, scheduled=True)
+
+
+def _add_job(
     db: Database, connection: Connection, kind: JobKind, request: dict[str, Any], scheduled: bool
 ) -> Job:
     number = (connection.scalar(select(func.max(jobs.c.id))) or 0) + 1

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from sqlalchemy import column, func, inspect, select, table
 
-import migrations
 from palate.errors import Conflict
 from palate.store.database import Database
 
 VERSION_TABLE = "palate_alembic_version"
-_FOLDER = Path(migrations.__file__).parent
+_PACKAGE = Path(__file__).parent.parent
+# Inside the package once it is installed, and beside it in a clone.
+_FOLDER = next(filter(Path.is_dir, [_PACKAGE / "migrations", _PACKAGE.parent / "migrations"]))
 _ADVISORY_LOCK = int.from_bytes(b"palate")
 
 

@@ -14,6 +14,8 @@ class ProfileRow(NamedTuple):
     """A user's attributes as JSON, and their item keys and ratings as comma-separated text."""
 
     revision: int
+    is_stale: bool
+    """Whether the caller holds another revision. Only then are the rest given."""
     attributes: str | None
     ratings: str | None
     """The keys, a space, then the ratings."""
@@ -38,7 +40,7 @@ class ProfileReader:
             else "LATERAL (SELECT * FROM palate_users WHERE id = wanted.key LIMIT 1) AS u ON true"
         )
         query = text(
-            "SELECT catalogue_revision, u.id, u.revision,"
+            f"SELECT catalogue_revision, u.id, u.revision, {stale},"
             f" CASE WHEN {stale} THEN CAST(u.attributes AS text) END,"
             f" CASE WHEN {stale} THEN ("
             f"  SELECT {db.joined('item_key')} || ' ' || {db.joined('rating')}"
@@ -50,8 +52,7 @@ class ProfileReader:
     def read(self, known: Mapping[str, int]) -> tuple[int, dict[str, ProfileRow]]:
         """The catalogue's revision, and a row for each of these users who is stored.
 
-        `known` gives the revision that the caller holds for each user, or 0. Where that is still
-        current, the row carries the revision alone.
+        `known` gives the revision that the caller holds for each user, or 0.
         """
         wanted = orjson.dumps(known).decode()
         try:

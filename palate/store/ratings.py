@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate, chain
 from operator import itemgetter
 
-from sqlalchemy import delete, select, text
+from sqlalchemy import delete, func, select, text
 
+from palate.contract.schemas import RatingPage, StoredRating
 from palate.errors import InvalidInput, NotFound
 from palate.scale import ASSUMED_SCALE
-from palate.schemas import RatingPage, StoredRating
 from palate.store.database import Database, Write, as_json
 from palate.store.items import ensure_items
 from palate.store.paging import page
@@ -102,6 +102,11 @@ def store_requests(db: Database, requests: Sequence[list[RatingRow]]) -> list[in
 def has_ratings(db: Database) -> bool:
     with db.read() as connection:
         return connection.execute(select(ratings).limit(1)).first() is not None
+
+
+def count_ratings(db: Database) -> int:
+    with db.read() as connection:
+        return connection.execute(select(func.count()).select_from(ratings)).scalar_one()
 
 
 def list_ratings(db: Database, user: str, cursor: int | None, limit: int) -> RatingPage:

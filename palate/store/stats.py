@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from palate.admin_schemas import Bounds, HistogramBar, SettingsChange, Stats, StoreSettings
+from palate.contract.admin import Bounds, HistogramBar, SettingsChange, Stats, StoreSettings
 from palate.scale import Scale
 from palate.store.database import Database
 from palate.store.imports import accept_partial_imports, unfinished_imports

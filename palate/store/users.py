@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
+from palate.contract.schemas import User, UserPage
 from palate.errors import NotFound
-from palate.schemas import User, UserPage
 from palate.store.database import Database, Write, as_json
 from palate.store.paging import page
 from palate.store.tables import ratings, users

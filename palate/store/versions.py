@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
-from palate.admin_schemas import Version, Versions, VersionSummary
+from palate.contract.admin import Version, Versions, VersionSummary
 from palate.errors import Conflict, NotFound
 from palate.store.database import Database
 from palate.store.state import State, read_state

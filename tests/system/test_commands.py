@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support import PALATE, ROOT, environment, fill, free_port, run_palate
+from tests.support import PALATE, check_demo, environment, fill, run_palate
 
 sqlite_only = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 
@@ -64,23 +64,6 @@ def test_a_failure_is_one_line_that_names_the_cause(settings, tmp_path):
         assert cause in line
 
 
-def check_demo(spawn, command, env, folder):
-    """Run the demo, and each request that it prints."""
-    port = free_port()
-    (folder := folder / "demo").mkdir()
-    demo = spawn(*command, "demo", "--port", port, env=env | {"TMPDIR": str(folder)}, cwd=folder)
-    http, printed = demo.serving(port).http, demo.log.read_text()
-    assert "generated" in printed
-    urls = re.findall(r"curl '(.*)'", printed)
-    assert [http.get(url, headers={"Authorization": ""}).status_code for url in urls] == [200] * 3
-    key = re.search(r"#key=(\w+)", printed)[1]
-    assert http.get("/admin/stats", headers={"Authorization": f"Bearer {key}"}).json()["live"]
-    assert all(http.get(path).is_success for path in ("/", "/static/dashboard/main.js", "/docs"))
-    demo.popen.terminate()
-    assert demo.popen.wait(60) == 0
-    assert not list(folder.glob("palate-*"))
-
-
 @sqlite_only
 def test_the_demo_leaves_the_users_own_store_alone(spawn, settings, tmp_path):
     check_demo(
@@ -91,21 +74,3 @@ def test_the_demo_leaves_the_users_own_store_alone(spawn, settings, tmp_path):
     )
     assert not settings.home.exists()
     assert not (tmp_path / "own.db").exists()
-
-
-@pytest.mark.slow
-@sqlite_only
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_package_works_from_a_read_only_install(source, spawn, settings, mount, tmp_path):
-    def uv(*arguments):
-        subprocess.run(["uv", *map(str, arguments), "--quiet"], check=True, cwd=tmp_path)
-
-    install, package = tmp_path / "install", f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        uv("build", "--wheel", "--out-dir", tmp_path, ROOT)
-        [package] = tmp_path.glob("*.whl")
-    uv("venv", "--python", sys.executable, install)
-    uv("pip", "install", "--python", install, "--constraint", ROOT / "constraints.txt", package)
-    mount("--bind", "-o", "ro", install, install)
-    env = environment(settings) | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    check_demo(spawn, [install / "bin/palate"], env, tmp_path)

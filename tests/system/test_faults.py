@@ -14,14 +14,14 @@ import httpx
 import psutil
 import pytest
 
-from app.cli.supervisor import supervised_trainer
-from palate.admin_schemas import TrainRequest
+from palate.job_requests import TrainRequest
 from palate.progress import SILENT
 from palate.settings import Settings
 from palate.store import jobs, versions
 from palate.store.dump import dump
+from palate_app.cli.supervisor import supervised_trainer
+from palate_trainer.jobs.training import publish, train
 from tests.support import ADMIN, QUICK, eventually, fill, finished, run_palate, trained
-from trainer.training import publish, train
 
 PAIR = "/predict?user=u1&item=i1"
 
@@ -83,7 +83,7 @@ def test_killing_the_trainer_at_any_stage_keeps_the_old_model_and_retries(
     folder.mkdir()
     os.mkfifo(folder / "manifest.json")
     job = http.post("/admin/train", json=QUICK).json()["id"]
-    eventually((folder / "taste.npy").exists)
+    eventually((folder / "rating.factors.npy").exists)
     server.trainer().kill()
     assert http.get(PAIR).json()["model_version"] == 2
     assert (finished(http, job)["attempts"], http.get(PAIR).json()["model_version"]) == (2, 4)
@@ -138,12 +138,12 @@ def test_a_damaged_artefact_is_named_and_the_server_recovers(
     def file_of(version, name):
         return settings.home / "artefacts" / version.folder / name
 
-    taste = file_of(first_version, "taste.npy")
+    taste = file_of(first_version, "rating.factors.npy")
     whole = taste.read_bytes()
     taste.write_bytes(whole[:200])
     api = serve_here()
     assert api.get("/readyz").status_code == 503
-    assert "taste.npy does not match its checksum" in api.get(PAIR).json()["detail"]
+    assert "rating.factors.npy does not match its checksum" in api.get(PAIR).json()["detail"]
     taste.write_bytes(whole)
     before = eventually(lambda: api.get(PAIR).json().get("rating"))
     taste.write_bytes(b"")

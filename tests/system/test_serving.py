@@ -44,7 +44,8 @@ def test_workers_share_metrics_and_arrays_and_die_with_the_server(serve, db):
 
     def mapped():
         paths = [
-            {m.path for m in child.memory_maps() if m.path.endswith("/picks")} for child in family
+            {m.path for m in child.memory_maps() if m.path.endswith("/picks.vectors")}
+            for child in family
         ]
         return [each for each in paths if each]
 

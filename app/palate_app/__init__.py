@@ -1,0 +1,1 @@
+"""What people talk to: the API, the command line and the dashboard."""

@@ -1,0 +1,72 @@
+"""A short cut past FastAPI's routing and dependency solving for the three hottest reads.
+
+It checks with the routes' own schemas and calls their own handlers. Anything it cannot take, an
+invalid request included, goes on to FastAPI, which also writes the OpenAPI document.
+"""
+
+from collections.abc import Awaitable
+from functools import lru_cache
+from types import SimpleNamespace
+from typing import Any, TypeVar
+from urllib.parse import parse_qs, parse_qsl
+
+from fastapi import Response
+from pydantic import TypeAdapter, ValidationError
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from palate.contract.fields import Id
+from palate.contract.schemas import ListFilters, ListOptions
+from palate_app.api.routes import recommendations as handlers
+from palate_app.api.routing import decode_id
+from palate_app.api.service import Service
+
+_Filters = TypeVar("_Filters", bound=ListFilters)
+_check_id = TypeAdapter[str](Id).validator.validate_python
+_PREDICT = SimpleNamespace(path="/predict")
+_TOP = SimpleNamespace(path="/users/{id}/top")
+_SIMILAR = SimpleNamespace(path="/items/{id}/similar")
+_LONGEST_QUERY = 1_000
+
+
+class Express:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            answer = _take(scope) if scope.get("method") == "GET" else None
+        except (KeyError, ValidationError):
+            answer = None
+        if answer is None:
+            await self._app(scope, receive, send)
+            return
+        await (await answer)(scope, receive, send)
+
+
+def _take(scope: Scope) -> Awaitable[Response] | None:
+    service: Service = scope["state"]["service"]
+    query = scope["query_string"].decode("latin-1")
+    if len(query) > _LONGEST_QUERY:
+        return None
+    match scope["path"].split("/"):
+        case ["", "predict"]:
+            pair = dict(parse_qsl(query, keep_blank_values=True))
+            scope["route"] = _PREDICT
+            return handlers.predict(service, _check_id(pair["user"]), _check_id(pair["item"]))
+        case ["", "users", user, "top"]:
+            scope["route"] = _TOP
+            return handlers.top(service, _check_id(decode_id(user)), _options(ListOptions, query))
+        case ["", "items", item, "similar"]:
+            scope["route"] = _SIMILAR
+            return handlers.similar(
+                service, _check_id(decode_id(item)), _options(ListFilters, query)
+            )
+    return None
+
+
+@lru_cache(512)
+def _options(schema: type[_Filters], query: str) -> Any:
+    given = parse_qs(query, keep_blank_values=True)
+    return schema.model_validate(
+        {name: all_ if name in ("genre", "exclude") else all_[-1] for name, all_ in given.items()}
+    )

@@ -1,0 +1,72 @@
+"""What every request passes through: access, the limit on size, and metrics."""
+
+import logging
+from time import perf_counter
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from palate.contract import limits
+from palate.errors import PalateError, TooLarge
+from palate_app.api.access import Access
+from palate_app.api.metrics import Metrics
+from palate_app.api.problems import from_error, problem
+
+log = logging.getLogger(__name__)
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
+        self._app = app
+        self._access = access
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        started, status = perf_counter(), 0
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = status or message["status"]
+            await send(message)
+
+        # Route on the path as it was sent, so that %2F stays part of an id.
+        path = scope["path"] = scope["raw_path"].decode("latin-1")
+        headers = dict(scope["headers"])
+        try:
+            if refusal := self._access.refusal(path, headers):
+                await refusal(scope, receive, noting_status)
+            else:
+                if scope["method"] != "GET":
+                    receive = _limited(receive, path, int(headers.get(b"content-length", 0)))
+                await self._app(scope, receive, noting_status)
+        except PalateError as error:
+            await from_error(error)(scope, receive, noting_status)
+        except Exception:
+            log.exception("A request failed")
+            if not status:
+                await unexpected(scope, receive, noting_status)
+        self._metrics.observe(scope, status, perf_counter() - started)
+
+
+unexpected = problem(500, "Palate failed in a way it did not expect. Its log has the cause.")
+
+
+def _limited(receive: Receive, path: str, declared: int) -> Receive:
+    limit = limits.UPLOAD_BYTES if path == "/admin/import" else limits.BODY_BYTES
+    received = 0
+
+    def check(size: int) -> None:
+        if size > limit:
+            raise TooLarge(f"The body is larger than {limit >> 20:,} MiB. Send it in parts.")
+
+    async def counting() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        check(received)
+        return message
+
+    check(declared)
+    return counting

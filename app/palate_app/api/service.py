@@ -1,0 +1,118 @@
+"""What one API worker holds, and where each piece of work runs.
+
+The event loop does only work that takes microseconds. The database is reached through batchers,
+and heavy scoring goes to a few threads, so neither holds up the other requests.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request
+
+from palate.contract import limits
+from palate.contract.schemas import ListFilters, ListOptions, Pair, Visitor
+from palate.errors import Unavailable
+from palate.settings import Settings
+from palate.signals.scorer import Profile
+from palate.store import open_database
+from palate.store.engines import LOCK_WAIT_SECONDS
+from palate.store.ratings import store_requests
+from palate_app.api.batcher import Batcher
+from palate_app.serving.live import LiveModel
+from palate_app.serving.recommender import Answer, Recommender
+
+_Result = TypeVar("_Result")
+_READ_PATIENCE = 3
+_NOBODY = ""
+
+
+class Service:
+    def __init__(self, settings: Settings, scratch: Path) -> None:
+        self.db = open_database(settings)
+        self.live = LiveModel(self.db, settings, scratch / "models")
+        self._heavy = ThreadPoolExecutor(4, "palate-score")
+        self.writes = Batcher(partial(store_requests, self.db), LOCK_WAIT_SECONDS + 5, limits.BATCH)
+        self._reads = Batcher(self._read_users, _READ_PATIENCE, 256)
+        self._refreshes = Batcher(self._refresh, 120, 1_000)
+
+    def close(self) -> None:
+        self.live.stop()
+        for batcher in (self.writes, self._reads, self._refreshes):
+            batcher.close()
+        self._heavy.shutdown(wait=False)
+        self.db.close()
+
+    async def refresh(self) -> None:
+        """Load the live version now, without waiting for the next poll."""
+        await self._refreshes.submit(None)
+
+    async def check_ready(self) -> None:
+        await self._reads.submit(_NOBODY)
+        if self.live.recommender is None:
+            await self.refresh()
+        if self.live.recommender is None and self.live.error:
+            raise Unavailable(self.live.error)
+
+    async def predict(self, user: str, item: str) -> Answer:
+        recommender, profile = await self._current(user)
+        return recommender.predict(user, profile, [item])[0]
+
+    async def predict_many(self, pairs: list[Pair]) -> Answer:
+        recommender, _ = await self._current(_NOBODY)
+        return await self._aside(recommender.predict_pairs, pairs)
+
+    async def top(self, user: str, options: ListOptions) -> Answer:
+        recommender, profile = await self._current(user)
+        if recommender.is_light(options, profile):
+            return recommender.top(user, profile, options)
+        return await self._aside(recommender.top, user, profile, options)
+
+    async def top_for_visitor(self, visitor: Visitor) -> Answer:
+        recommender, _ = await self._current(_NOBODY)
+        return await self._aside(recommender.top_for_visitor, visitor)
+
+    async def similar(self, item: str, filters: ListFilters) -> Answer:
+        recommender, profile = await self._current(_NOBODY)
+        if recommender.is_light(filters, profile):
+            return recommender.similar(item, filters)
+        return await self._aside(recommender.similar, item, filters)
+
+    async def _current(self, user: str) -> tuple[Recommender, Profile]:
+        """The model, and this user, with every write that has been acknowledged."""
+        while (found := await self._reads.submit(user)) is None:
+            await self._first_model()
+        return found
+
+    async def _first_model(self) -> None:
+        await self.check_ready()
+        if self.live.recommender is None:
+            raise Unavailable(
+                "There is no model yet. Store some ratings, then POST /admin/train "
+                "or run `palate train`."
+            )
+
+    async def _aside(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
+        return await asyncio.get_running_loop().run_in_executor(self._heavy, work, *arguments)
+
+    def _read_users(self, users: list[str]) -> list[tuple[Recommender, Profile] | None]:
+        if (recommender := self.live.recommender) is None:
+            self.live.reader.read({})  # A database that is away is the first thing to report.
+            return [None] * len(users)
+        profiles = recommender.profiles.current(users)
+        return [(recommender, profiles[user]) for user in users]
+
+    def _refresh(self, asked: list[None]) -> list[None]:
+        self.live.refresh()
+        return asked
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.state.service
+    return service
+
+
+CurrentService = Annotated[Service, Depends(_service)]

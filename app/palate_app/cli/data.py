@@ -1,0 +1,140 @@
+"""`import`, `export` and `settings`."""
+
+import gzip
+import tempfile
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Literal, cast
+
+import typer
+
+from palate_app.cli.console import AsJson, open_store, print_json, request, show_progress
+
+if TYPE_CHECKING:
+    from palate.contract.admin import ImportOptions, ImportReport
+    from palate.store import Database
+
+Kind = Literal["ratings", "users", "items"]
+ScaleOption = Annotated[
+    str | None, typer.Option(metavar="MIN:MAX", help="The range that ratings lie in.")
+]
+_BAD_LINES_SHOWN = 20
+
+
+def import_(
+    source: Annotated[
+        str, typer.Argument(help="A file, a MovieLens folder or zip, a URL, or a database URL.")
+    ],
+    kind: Annotated[
+        Kind | None, typer.Option(help="What a file holds.", show_default="ratings")
+    ] = None,
+    scale: ScaleOption = None,
+    query: Annotated[str | None, typer.Option(help="The SQL to run on a database URL.")] = None,
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=COLUMN,…", help="Columns by name or position: user=customer_no,rating=3."
+        ),
+    ] = None,
+    header: Annotated[
+        bool | None, typer.Option("--header/--no-header", help="If the first row holds names.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Such as cp1252.", show_default="utf-8")
+    ] = None,
+    date_order: Annotated[
+        Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2024.")
+    ] = None,
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Keep the good lines.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Load ratings, users or items. All of the input is checked before any is stored."""
+    from palate.contract.admin import ImportOptions
+
+    options = request(
+        ImportOptions,
+        kind=kind,
+        scale=scale,
+        columns=",".join(columns or ()) or None,
+        header=header,
+        encoding=encoding,
+        date_order=date_order,
+        skip_bad=skip_bad,
+    )
+    with open_store() as (_, db):
+        report = import_source(db, source, options, query)
+    if as_json:
+        print_json(report.model_dump())
+    else:
+        print_report(report)
+
+
+def import_source(
+    db: "Database", source: str, options: "ImportOptions", query: str | None = None
+) -> "ImportReport":
+    from palate_app.importing.importing import import_parts
+    from palate_app.importing.sources import open_source
+
+    with show_progress() as progress, open_source(source, options, query) as parts:
+        return import_parts(db, parts, options, progress)
+
+
+def print_report(report: "ImportReport") -> None:
+    for file in report.files:
+        outcome = [f"{file.stored:,} {file.kind} stored"]
+        outcome += [f"{file.ignored:,} ignored for a later rating"] * bool(file.ignored)
+        outcome += [f"{file.skipped:,} skipped"] * bool(file.skipped)
+        print(f"{file.name}: {file.rows:,} rows read, {', '.join(outcome)}.")
+    for bad in report.bad_lines[:_BAD_LINES_SHOWN]:
+        print(f"Skipped {bad.file} line {bad.line}: {bad.message}")
+    if report.skipped > _BAD_LINES_SHOWN:
+        print(f"… and {report.skipped - _BAD_LINES_SHOWN:,} more.")
+    if report.scale_set:
+        print(f"The rating scale is now {report.scale_set.min:g} to {report.scale_set.max:g}.")
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="Ends in .csv, .tsv, .jsonl or .parquet, then .gz.")],
+    kind: Kind = "ratings",
+) -> None:
+    """Write ratings, users or items to a file."""
+    from palate_app import exporting
+
+    file_format = exporting.format_of(file.name)
+    # Written beside the target and moved over it, so that a failure spares an earlier export.
+    with open_store() as (_, db), tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        draft = Path(folder) / file.name
+        with gzip.open(draft, "wb", 6) if file.suffix == ".gz" else draft.open("wb") as target:
+            count = exporting.export(db, kind, file_format, cast(IO[bytes], target))
+        draft.replace(file)
+    print(f"{file}: {count:,} {kind} written.")
+
+
+def settings(
+    scale: ScaleOption = None,
+    liked_above: Annotated[float | None, typer.Option(help="Ratings above this are likes.")] = None,
+    accept_partial_imports: Annotated[
+        bool,
+        typer.Option("--accept-partial-imports", help="Train on what interrupted imports stored."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show or set the rating scale and the liked threshold."""
+    from palate.contract.admin import SettingsChange
+    from palate.scale import Scale
+    from palate.store.stats import change_settings
+
+    bounds = Scale.parse(scale) if scale else None
+    change = request(
+        SettingsChange,
+        scale=bounds and {"min": bounds.low, "max": bounds.high},
+        liked_above=liked_above,
+        accept_partial_imports=accept_partial_imports,
+    )
+    with open_store() as (_, db):
+        now = change_settings(db, change)
+    if as_json:
+        print_json(now.model_dump())
+    else:
+        assumed = "" if now.scale_is_set else " (assumed until an import or --scale sets it)"
+        print(f"Scale: {now.scale.min:g} to {now.scale.max:g}{assumed}")
+        print(f"Liked: above {now.liked_above:g}")

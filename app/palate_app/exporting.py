@@ -1,0 +1,90 @@
+"""Export. JSON Lines and Parquet read back unchanged; CSV and TSV are safe in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+from typing import IO, Any, cast, get_args
+
+import orjson
+
+from palate.contract.admin import FileFormat, Kind
+from palate.errors import InvalidInput
+from palate.store import Database
+from palate.store.dump import dump
+from palate_app.importing.columns import FIELDS
+
+_Blocks = Iterable[Sequence[Sequence[Any]]]
+# A formula may start the cell, or start after a mark that another locale takes for the separator.
+_FORMULA_START = re.compile(
+    r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+@＝＋－＠]|\s*-(?!\d+$))|^(?=[\t\r])"
+)
+
+
+def format_of(name: str) -> FileFormat:
+    ending = PurePath(name.lower().removesuffix(".gz")).suffix[1:].replace("ndjson", "jsonl")
+    if ending not in get_args(FileFormat):
+        raise InvalidInput("End the file's name in .csv, .tsv, .jsonl or .parquet.")
+    return cast(FileFormat, ending)
+
+
+def export(db: Database, kind: Kind, file_format: FileFormat, target: IO[bytes]) -> int:
+    """Write every row of this kind as of one moment, and return how many there were."""
+    count = 0
+
+    def blocks() -> _Blocks:
+        nonlocal count
+        for rows in dump(db, kind):
+            count += len(rows)
+            yield rows
+
+    if file_format == "parquet":
+        _write_parquet(FIELDS[kind], blocks(), target)
+    elif file_format == "jsonl":
+        for rows in blocks():
+            records = (dict(zip(FIELDS[kind], map(_compact, row), strict=True)) for row in rows)
+            target.write(b"\n".join(map(orjson.dumps, records)) + b"\n")
+    else:
+        text = io.TextIOWrapper(target, "utf-8", newline="")
+        writer = csv.writer(text, delimiter="," if file_format == "csv" else "\t")
+        writer.writerow(FIELDS[kind])
+        for rows in blocks():
+            writer.writerows(map(_spreadsheet_cell, row) for row in rows)
+        text.detach()
+    return count
+
+
+def _compact(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _spreadsheet_cell(value: Any) -> Any:
+    if isinstance(value, list) and not any(re.search("[|;,]", genre) for genre in value):
+        value = "|".join(value)
+    elif isinstance(value, list | dict | bool):
+        value = orjson.dumps(value).decode()
+    if isinstance(value, str):
+        return value if value.isalnum() else _FORMULA_START.sub("'", value)
+    return _compact(value)
+
+
+def _write_parquet(fields: Sequence[str], blocks: _Blocks, target: IO[bytes]) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    types = {
+        "rating": pyarrow.float64(),
+        "timestamp": pyarrow.float64(),
+        "genres": pyarrow.list_(pyarrow.string()),
+        "hidden": pyarrow.bool_(),
+    }
+    schema = pyarrow.schema([(field, types.get(field, pyarrow.string())) for field in fields])
+    with pyarrow.parquet.ParquetWriter(target, schema) as writer:
+        for rows in blocks:
+            columns: dict[str, Sequence[Any]] = dict(
+                zip(fields, zip(*rows, strict=True), strict=True)
+            )
+            if "attributes" in columns:
+                columns["attributes"] = [orjson.dumps(each) for each in columns["attributes"]]
+            writer.write_table(pyarrow.table(columns, schema))

@@ -1,0 +1,1 @@
+"""Read files and queries, check them, and store their rows."""

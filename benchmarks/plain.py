@@ -1,0 +1,118 @@
+"""The hand-written routines as they would be in plain numba and LAPACK, for suite `kernels`."""
+
+import math
+
+import numba
+import numpy as np
+
+from palate.kernels.compile import f32, routine, u64
+
+allocating = numba.njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+
+
+@routine
+def dot(table, row, vector):
+    total, own = f32(0), table[u64(row)]
+    for c in range(len(own)):
+        total += own[c] * vector[c]
+    return total
+
+
+@routine
+def add_row(vector, weight, table, row):
+    own = table[u64(row)]
+    for c in range(len(own)):
+        vector[c] += f32(weight) * own[c]
+
+
+@routine
+def add_rows(vector, weights, table, rows):
+    for j in range(len(rows)):
+        add_row(vector, weights[j], table, rows[j])
+
+
+@allocating
+def add_gram(gram, table, rows, weights, scratch):
+    """By BLAS."""
+    for first in range(0, len(rows), len(scratch)):
+        gathered = scratch[: len(rows) - first]
+        for j in range(len(gathered)):
+            root, own = math.sqrt(weights[first + j]), table[u64(rows[first + j])]
+            for c in range(len(own)):
+                gathered[j, c] = root * own[c]
+        gram += gathered.T @ gathered
+
+
+@allocating
+def factorise(gram):
+    """By LAPACK."""
+    gram[:] = np.linalg.cholesky(gram.T).T
+    for j in range(len(gram)):
+        gram[j, j] = 1 / gram[j, j]
+
+
+@routine
+def solve_lower(factor, vector):
+    for j in range(len(vector)):
+        vector[j] *= factor[j, j]
+        value, rest, row = vector[j], vector[j + 1 :], factor[j, j + 1 :]
+        for c in range(len(rest)):
+            rest[c] -= value * row[c]
+
+
+@routine
+def solve_upper(factor, vector):
+    for j in range(len(vector) - 1, -1, -1):
+        value, rest, row = vector[j], vector[j + 1 :], factor[j, j + 1 :]
+        for c in range(len(rest)):
+            value -= row[c] * rest[c]
+        vector[j] = value * factor[j, j]
+
+
+@routine
+def cdf(x):
+    return f32(0.5) * math.erfc(-x * f32(0.5**0.5))
+
+
+@routine
+def pdf(x):
+    return f32((2 * math.pi) ** -0.5) * math.exp(f32(-0.5) * x * x)
+
+
+@routine
+def quantile(share):
+    """Abramowitz and Stegun 26.2.22, the cheapest formula, though less exact than the table."""
+    root = math.sqrt(f32(-2) * math.log(max(min(share, f32(1) - share), f32(1e-30))))
+    below = f32(1) + root * (f32(0.99229) + f32(0.04481) * root)
+    return math.copysign(root - (f32(2.30753) + f32(0.27061) * root) / below, share - f32(0.5))
+
+
+@routine
+def prefetch(array, offset):
+    pass
+
+
+# With lanes of one float, a kernel's loops over columns are plain ones for numba to vectorise.
+LANES = 1
+
+
+@routine
+def load(array, offset):
+    return array.flat[u64(offset)]
+
+
+@routine
+def store(array, offset, value):
+    array.flat[u64(offset)] = value
+
+
+@routine
+def splat(value):
+    return f32(value)
+
+
+total = splat
+
+
+def width_of(table):
+    return (0,) * table.shape[-1]

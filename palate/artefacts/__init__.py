@@ -1,0 +1,1 @@
+"""Model versions as they are stored."""

@@ -1,0 +1,316 @@
+"""A method for each route."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import httpx
+import orjson
+from pydantic import BaseModel, TypeAdapter
+
+from ..contract import admin, limits, schemas
+from ..contract.fields import Id
+
+AnyId = str | int
+_Answer = TypeVar("_Answer", bound=BaseModel)
+_Page = TypeVar("_Page", bound=schemas.Page)
+_ID = TypeAdapter[str](Id)
+_FILE_TIMEOUT = 3600
+
+
+class ApiError(Exception):
+    """The server refused a request, or a job did not succeed."""
+
+    def __init__(self, status: int, detail: str, errors: Sequence[Mapping[str, Any]] = ()) -> None:
+        super().__init__(detail)
+        self.status, self.detail, self.errors = status, detail, errors
+
+
+class Client:
+    """`key` defaults to PALATE_ADMIN_KEY or PALATE_API_KEY. Network faults are httpx's errors."""
+
+    def __init__(
+        self, url: str = "http://127.0.0.1:8000", key: str | None = None, timeout: float = 30
+    ) -> None:
+        key = key or os.environ.get("PALATE_ADMIN_KEY") or os.environ.get("PALATE_API_KEY")
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def rate(
+        self, user: AnyId, item: AnyId, rating: float, timestamp: float | datetime | None = None
+    ) -> schemas.WriteCounts:
+        return self.rate_many(
+            [{"user": user, "item": item, "rating": rating, "timestamp": timestamp}]
+        )
+
+    def rate_many(self, ratings: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
+        """Any number of {user, item, rating, timestamp?}. Each 10,000 are all or nothing."""
+        sent = [self._ask(schemas.WriteCounts, "POST", "/ratings", b) for b in _batches(ratings)]
+        return schemas.WriteCounts(
+            stored=sum(each.stored for each in sent), ignored=sum(each.ignored for each in sent)
+        )
+
+    def ratings(self, user: AnyId) -> Iterator[schemas.StoredRating]:
+        for page in self._pages(schemas.RatingPage, f"/users/{_segment(user)}/ratings"):
+            yield from page.ratings
+
+    def delete_rating(self, user: AnyId, item: AnyId) -> None:
+        self._send("DELETE", f"/users/{_segment(user)}/ratings/{_segment(item)}")
+
+    def predict(self, user: AnyId, item: AnyId) -> schemas.Prediction:
+        return self._ask(schemas.Prediction, "GET", "/predict", user=user, item=item)
+
+    def predict_many(self, pairs: Iterable[tuple[AnyId, AnyId]]) -> list[schemas.Prediction]:
+        """Any number of (user, item), answered in order."""
+        batches = _batches({"user": user, "item": item} for user, item in pairs)
+        answers = (
+            self._ask(schemas.Predictions, "POST", "/predict", {"pairs": b}) for b in batches
+        )
+        return [prediction for answer in answers for prediction in answer.predictions]
+
+    def top(
+        self,
+        user: AnyId,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        genre: str | Sequence[str] = (),
+        exclude: Sequence[AnyId] = (),
+        rank_by: schemas.RankBy = "relevance",
+        explain: bool = False,
+    ) -> schemas.TopList:
+        options = _filters(n, offset, genre, exclude) | {"rank_by": rank_by, "explain": explain}
+        return self._ask(schemas.TopList, "GET", f"/users/{_segment(user)}/top", **options)
+
+    def top_for_visitor(
+        self,
+        ratings: Mapping[str, float] | Mapping[int, float],
+        n: int = 10,
+        *,
+        attributes: Mapping[str, Any] | None = None,
+        candidates: Sequence[AnyId] | None = None,
+        offset: int = 0,
+        genre: str | Sequence[str] = (),
+        exclude: Sequence[AnyId] = (),
+        rank_by: schemas.RankBy = "relevance",
+        explain: bool = False,
+    ) -> schemas.TopList:
+        """`ratings` maps item to rating."""
+        body = _filters(n, offset, genre, exclude) | {
+            "ratings": [{"item": item, "rating": rating} for item, rating in ratings.items()],
+            "attributes": attributes,
+            "candidates": candidates,
+            "rank_by": rank_by,
+            "explain": explain,
+        }
+        return self._ask(schemas.TopList, "POST", "/top", body)
+
+    def similar(
+        self,
+        item: AnyId,
+        n: int = 10,
+        *,
+        offset: int = 0,
+        genre: str | Sequence[str] = (),
+        exclude: Sequence[AnyId] = (),
+    ) -> schemas.SimilarList:
+        path = f"/items/{_segment(item)}/similar"
+        return self._ask(schemas.SimilarList, "GET", path, **_filters(n, offset, genre, exclude))
+
+    def put_user(self, user: AnyId, attributes: Mapping[str, Any]) -> schemas.User:
+        return self._ask(
+            schemas.User, "PUT", f"/users/{_segment(user)}", {"attributes": attributes}
+        )
+
+    def get_user(self, user: AnyId) -> schemas.User:
+        return self._ask(schemas.User, "GET", f"/users/{_segment(user)}")
+
+    def delete_user(self, user: AnyId) -> None:
+        self._send("DELETE", f"/users/{_segment(user)}")
+
+    def users(self) -> Iterator[schemas.User]:
+        for page in self._pages(schemas.UserPage, "/users"):
+            yield from page.users
+
+    def put_item(
+        self,
+        item: AnyId,
+        title: str | None = None,
+        genres: Sequence[str] | None = None,
+        hidden: bool | None = None,
+    ) -> schemas.Item:
+        """A field left as None keeps its value."""
+        body = _given(title=title, genres=genres, hidden=hidden)
+        return self._ask(schemas.Item, "PUT", f"/items/{_segment(item)}", body)
+
+    def get_item(self, item: AnyId) -> schemas.Item:
+        return self._ask(schemas.Item, "GET", f"/items/{_segment(item)}")
+
+    def delete_item(self, item: AnyId) -> None:
+        self._send("DELETE", f"/items/{_segment(item)}")
+
+    def items(self, search: str | None = None) -> Iterator[schemas.Item]:
+        for page in self._pages(schemas.ItemPage, "/items", q=search):
+            yield from page.items
+
+    def train(
+        self,
+        model: str | None = None,
+        params: Mapping[str, Any] | None = None,
+        *,
+        evaluate: bool = True,
+        activate: bool = True,
+    ) -> admin.Job:
+        """Queue a training. Pass the job to `wait`."""
+        body = _given(model=model, params=params, evaluate=evaluate, activate=activate)
+        return self._ask(admin.Job, "POST", "/admin/train", body)
+
+    def evaluate(self, models: Sequence[str] | None = None, **options: Any) -> admin.Job:
+        """Options are `params`, `folds`, `split` and `test`."""
+        return self._ask(admin.Job, "POST", "/admin/evaluate", _given(models=models, **options))
+
+    def tune(self, model: str | None = None, **options: Any) -> admin.Job:
+        """Options are `params`, `seconds` and `trials`."""
+        return self._ask(admin.Job, "POST", "/admin/tune", _given(model=model, **options))
+
+    def job(self, job: int) -> admin.Job:
+        return self._ask(admin.Job, "GET", f"/admin/jobs/{job:d}")
+
+    def jobs(self) -> Iterator[admin.Job]:
+        for page in self._pages(admin.JobPage, "/admin/jobs"):
+            yield from page.jobs
+
+    def cancel(self, job: int) -> admin.Job:
+        return self._ask(admin.Job, "DELETE", f"/admin/jobs/{job:d}")
+
+    def wait(self, job: admin.Job | int, timeout: float = 3600) -> admin.Job:
+        """The job once it has succeeded. Raises ApiError if it does not, or TimeoutError."""
+        number, deadline = job if isinstance(job, int) else job.id, time.monotonic() + timeout
+        while (found := self.job(number)).status in ("queued", "running"):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"Job {number} is still {found.status}. Is a trainer running?")
+            time.sleep(0.2)
+        if found.status != "succeeded":
+            raise ApiError(409, f"Job {number} {found.status}. {found.error or ''}".strip())
+        return found
+
+    def models(self) -> admin.Versions:
+        return self._ask(admin.Versions, "GET", "/admin/models")
+
+    def activate(self, version: int) -> admin.Version:
+        return self._ask(admin.Version, "POST", f"/admin/models/{version:d}/activate")
+
+    def delete_model(self, version: int) -> None:
+        self._send("DELETE", f"/admin/models/{version:d}")
+
+    def import_file(self, path: str | Path, **options: Any) -> admin.ImportReport:
+        """Options are those of `palate import`, such as kind="items" or skip_bad=True."""
+        with Path(path).open("rb") as file:
+            response = self._http.post(
+                "/admin/import",
+                params=_given(**options),
+                files={"file": file},
+                timeout=_FILE_TIMEOUT,
+            )
+        return admin.ImportReport.model_validate_json(_checked(response).content)
+
+    def export_file(
+        self, path: str | Path, kind: admin.Kind = "ratings", format: admin.FileFormat | None = None
+    ) -> None:
+        """The format follows the file's ending unless it is given."""
+        query = {"kind": kind, "format": format or Path(path).suffix[1:].lower()}
+        with self._http.stream(
+            "GET", "/admin/export", params=query, timeout=_FILE_TIMEOUT
+        ) as reply:
+            chunks = _checked(reply).iter_bytes()
+            with Path(path).open("wb") as file:
+                file.writelines(chunks)
+
+    def stats(self) -> admin.Stats:
+        return self._ask(admin.Stats, "GET", "/admin/stats")
+
+    def settings(self) -> admin.StoreSettings:
+        return self._ask(admin.StoreSettings, "GET", "/admin/settings")
+
+    def change_settings(
+        self,
+        scale: tuple[float, float] | None = None,
+        liked_above: float | None = None,
+        accept_partial_imports: bool = False,
+    ) -> admin.StoreSettings:
+        body = _given(
+            scale=scale and {"min": scale[0], "max": scale[1]},
+            liked_above=liked_above,
+            accept_partial_imports=accept_partial_imports,
+        )
+        return self._ask(admin.StoreSettings, "PUT", "/admin/settings", body)
+
+    def ready(self) -> admin.Readiness:
+        return self._ask(admin.Readiness, "GET", "/readyz")
+
+    def _pages(self, kind: type[_Page], path: str, **query: Any) -> Iterator[_Page]:
+        page = self._ask(kind, "GET", path, limit=limits.PAGE, **query)
+        yield page
+        while page.next_cursor is not None:
+            page = self._ask(kind, "GET", path, limit=limits.PAGE, cursor=page.next_cursor, **query)
+            yield page
+
+    def _ask(
+        self, kind: type[_Answer], method: str, path: str, body: Any = None, /, **query: Any
+    ) -> _Answer:
+        return kind.model_validate_json(self._send(method, path, body, _given(**query)).content)
+
+    def _send(self, method: str, path: str, body: Any = None, query: Any = None) -> httpx.Response:
+        content = None if body is None else orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
+        headers = {"Content-Type": "application/json"}
+        return _checked(
+            self._http.request(method, path, params=query, content=content, headers=headers)
+        )
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if response.is_success:
+        return response
+    response.read()
+    if response.headers.get("content-type") != "application/problem+json":
+        raise ApiError(response.status_code, response.reason_phrase)
+    problem = response.json()
+    raise ApiError(response.status_code, problem["detail"], problem.get("errors", ()))
+
+
+def _segment(name: AnyId) -> str:
+    # Checked here, because httpx would resolve ".." and send the request to another route.
+    return quote(_ID.validate_python(name), safe="")
+
+
+def _filters(
+    n: int, offset: int, genre: str | Sequence[str], exclude: Sequence[AnyId]
+) -> dict[str, Any]:
+    genres, excluded = (
+        [each] if isinstance(each, str) else list(each) for each in (genre, exclude)
+    )
+    return {"n": n, "offset": offset, "genre": genres, "exclude": excluded}
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _batches(rows: Iterable[Any]) -> Iterator[list[Any]]:
+    remaining = iter(rows)
+    while batch := list(islice(remaining, limits.BATCH)):
+        yield batch

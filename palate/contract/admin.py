@@ -1,0 +1,166 @@
+"""The shapes of the admin routes' requests and answers, shared by the API, CLI and client."""
+
+import io
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, StrictBool, field_validator
+
+from .fields import Name, Number
+from .schemas import Page, Request
+
+Kind = Literal["ratings", "users", "items"]
+FileFormat = Literal["csv", "tsv", "jsonl", "parquet"]
+JobKind = Literal["train", "evaluate", "tune"]
+JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class Job(BaseModel):
+    id: int
+    kind: JobKind
+    request: dict[str, Any]
+    scheduled: bool
+    status: JobStatus
+    progress: float = Field(description="From 0 to 1.")
+    stage: str | None
+    error: str | None
+    model_version: int | None
+    metrics: dict[str, Any] | list[dict[str, Any]] | None = Field(
+        description="Held-out scores, a list of them for each model, or the best trial."
+    )
+    attempts: int
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class JobPage(Page):
+    jobs: list[Job]
+
+
+class DataCounts(BaseModel):
+    ratings: int
+    users: int
+    items: int
+    revision: int
+    ratings_written: int
+
+
+class VersionSummary(BaseModel):
+    model: str
+    params: dict[str, Any] = Field(description="The settings as requested.")
+    settings: dict[str, Any] = Field(description="The settings as resolved.")
+    seed: int
+    data: DataCounts
+    metrics: dict[str, Any] | None
+    learning_curve: list[float] = Field(description="Training error after each epoch.")
+    notes: list[str]
+    fit_seconds: float = Field(description="For the rating model, at its resolved settings.")
+    total_seconds: float = Field(description="With the pick model and any choice of settings.")
+
+
+class Version(VersionSummary):
+    version: int
+    folder: str
+    checksum: str
+    live: bool
+    pinned: bool
+    held_back: str | None = Field(description="Why this version did not go live.")
+    created_at: datetime
+
+
+class Versions(BaseModel):
+    live_version: int | None
+    pinned: bool
+    models: list[Version]
+    trainable: list[str] = Field(default_factory=list, description="Models, the default first.")
+
+
+class Bounds(Request):
+    min: Number
+    max: Number
+
+
+class StoreSettings(BaseModel):
+    scale: Bounds
+    scale_is_set: bool
+    liked_above: float
+
+
+class SettingsChange(Request):
+    scale: Bounds | None = None
+    scale_is_set: StrictBool | None = Field(None, description="Ignored, so a GET can be PUT back.")
+    liked_above: Number | None = None
+    accept_partial_imports: StrictBool = False
+
+
+class HistogramBar(BaseModel):
+    rating: float
+    count: int
+
+
+class Stats(BaseModel):
+    ratings: int
+    users: int
+    items: int
+    histogram: list[HistogramBar]
+    settings: StoreSettings
+    live: Version | None
+    ratings_since_training: int | None
+    unfinished_imports: list[str]
+
+
+class ImportOptions(Request):
+    kind: Kind | None = Field(None, description="A single file holds ratings unless this says.")
+    scale: Name | None = Field(None, description="MIN:MAX")
+    columns: str | None = Field(
+        None, max_length=10_000, description="FIELD=COLUMN,… by name or by position from 1."
+    )
+    header: bool | None = Field(None, description="False if the first row is data.")
+    encoding: Name | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    skip_bad: bool = False
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, name: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), name)
+        except LookupError:
+            raise ValueError("name a text encoding, such as utf-8, cp1252 or utf-16") from None
+        return name
+
+
+class BadLine(BaseModel):
+    file: str
+    line: int
+    message: str
+
+
+class ImportCounts(BaseModel):
+    """rows = stored + ignored + skipped. Blank rows and headers are not rows."""
+
+    rows: int = 0
+    stored: int = 0
+    ignored: int = 0
+    skipped: int = 0
+
+
+class ImportedFile(ImportCounts):
+    name: str
+    kind: Kind
+
+
+class ImportReport(ImportCounts):
+    files: list[ImportedFile]
+    bad_lines: list[BadLine] = Field(description="The first 100.")
+    scale_set: Bounds | None = Field(description="Given if this import set the scale.")
+
+
+class Health(BaseModel):
+    status: Literal["ok", "degraded"]
+
+
+class Readiness(Health):
+    model_version: int | None = Field(description="The version that this worker serves.")
+    live_version: int | None = Field(description="The version that it should serve.")
+    error: str | None

@@ -1,1 +1,0 @@
-"""Import and export of ratings, users and items."""

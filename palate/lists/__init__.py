@@ -1,0 +1,1 @@
+"""The one way from a query to a list. `path.py` is the place to start."""

@@ -1,0 +1,1 @@
+"""The rating signal: every rating model is served by this one code."""

@@ -1,0 +1,96 @@
+"""A rating model in use."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from palate.artefacts.part import with_room
+from palate.kernels.compile import Doubles, Floats, Ints, Records
+from palate.lists.candidates import Candidates, scan
+from palate.lists.eligible import Eligible
+from palate.scale import Scale
+from palate.signals.history import History
+from palate.signals.items import Items
+from palate.signals.rating.fold_in import TERM, Prior, fold_in
+from palate.signals.rating.link import make_link
+from palate.signals.rating.model import RatingModel
+from palate.signals.rating.predict import PREDICTION, best_rated, predict
+
+_RATINGS_WORTH_THE_PRIOR = 5
+
+
+class UserFactors(NamedTuple):
+    vector: Floats
+    noise: float
+    """How noisy their ratings are, beside the usual user's."""
+    variance: float
+    """Of their scores, from what is not known about them."""
+
+
+def estimate_from_genres(
+    model: RatingModel, known: Items, genres: Sequence[Sequence[str]]
+) -> tuple[Floats, Records]:
+    """Rows of `factors` and `items` for items without ratings."""
+    factors = known.from_genres(model.genre_effects, genres)
+    items = np.repeat(model.new_item, len(genres))
+    items["offset"], factors[:, -1] = factors[:, -1], 1
+    return factors, items
+
+
+class RatingSignal:
+    def __init__(self, model: RatingModel, known: Items, scale: Scale) -> None:
+        self.model, self._known = model, known
+        self.factors, self.items = model.factors, model.items
+        self._prior = Prior(*(getattr(model, name) for name in Prior._fields))
+        self.set_scale(scale)
+
+    def set_scale(self, scale: Scale) -> None:
+        self._link = make_link(self.model, scale)
+
+    def read(self, history: History) -> UserFactors:
+        return self._solve(history)[0]
+
+    def predict(self, user: UserFactors, rows: Ints) -> Records:
+        """A PREDICTION for each item."""
+        out = np.empty(len(rows), PREDICTION)
+        predict(*user, self.factors, self.items, self._link, rows, out)
+        return out
+
+    def propose(self, user: UserFactors, eligible: Eligible, count: int) -> Candidates:
+        """By predicted rating, with rarely rated items marked down."""
+        return scan(best_rated, count, *user, self.factors, self.items, self._link, *eligible)
+
+    def contributions(self, history: History, rows: Ints) -> Doubles:
+        """Items × rated items: the latent score is a sum with a term for each rating."""
+        model, rated = self.model, history.rows
+        _, terms, cholesky = self._solve(history)
+        pulls = terms["pull"][:, None] * self.factors[rated]
+        if len(in_context := np.flatnonzero(shares := terms["context_share"])):
+            context = model.context[terms["context_class"][in_context], rated[in_context]]
+            pulls[in_context] += shares[in_context, None] * context @ model.prior_precision[0]
+        upper = np.triu(cholesky, 1) + np.diag(1 / cholesky.diagonal())
+        return np.asarray(np.linalg.solve(upper.T @ upper, self.factors[rows].T).T @ pulls.T)
+
+    def set_genres(self, rows: list[int], genres: Sequence[Sequence[str]]) -> None:
+        """Estimate these items as if they had no ratings, making room for any that are new."""
+        size = max(rows, default=0) + 1
+        self.items, self.factors = with_room(self.items, size), with_room(self.factors, size)
+        self.factors[rows], self.items[rows] = estimate_from_genres(self.model, self._known, genres)
+
+    def set_ratings(
+        self, rows: list[int], unrated: Records, counts: Doubles, surprise: Doubles
+    ) -> None:
+        """Move unrated items by how far their mean ratings lie above the prediction."""
+        shrinkage = counts / (counts + _RATINGS_WORTH_THE_PRIOR)
+        unrated["offset"] += surprise / self.model.unit * shrinkage
+        unrated["count"] = counts
+        self.items[rows] = unrated
+
+    def _solve(self, history: History) -> tuple[UserFactors, Records, Floats]:
+        width = self.factors.shape[1]
+        x, cholesky = np.empty(width, np.float32), np.empty((width, width), np.float32)
+        terms = np.empty(len(history.rows), TERM)
+        given = history.rows, history.ratings, history.groups
+        tables = self.factors, self.items, self._prior, self._link
+        return UserFactors(x, *fold_in(*given, *tables, x, terms, cholesky)), terms, cholesky

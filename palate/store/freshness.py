@@ -1,0 +1,45 @@
+"""How the live version stands to the data and the jobs, as of one moment."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import exists, func, select
+
+from palate.contract.admin import Version
+from palate.store.database import Database
+from palate.store.imports import unfinished_imports
+from palate.store.jobs import ACTIVE
+from palate.store.state import State, read_state
+from palate.store.tables import jobs, ratings
+from palate.store.versions import find_version
+
+
+@dataclass(frozen=True)
+class Freshness:
+    now: float
+    state: State
+    live: Version | None
+    has_data: bool
+    importing: bool
+    training: bool
+    last_scheduled: Any
+    """That job's row, if there is one."""
+    newest_job: int | None
+
+
+def read_freshness(db: Database) -> Freshness:
+    scheduled = select(jobs).where(jobs.c.scheduled).order_by(jobs.c.id.desc()).limit(1)
+    with db.snapshot() as connection:
+        state = read_state(connection)
+        return Freshness(
+            now=connection.execute(select(db.now)).scalar_one(),
+            state=state,
+            live=find_version(connection, state.live_version) if state.live_version else None,
+            has_data=bool(connection.scalar(select(exists(select(ratings))))),
+            importing=bool(unfinished_imports(db, connection)),
+            training=bool(
+                connection.scalar(select(exists().where(ACTIVE, jobs.c.kind == "train")))
+            ),
+            last_scheduled=connection.execute(scheduled).first(),
+            newest_job=connection.scalar(select(func.max(jobs.c.id))),
+        )

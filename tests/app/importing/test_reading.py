@@ -1,0 +1,205 @@
+"""Files as people really save them give the same rows as a clean one, or a clear refusal."""
+
+import gzip
+import io
+import zipfile
+from datetime import UTC, datetime
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from palate.contract.admin import ImportOptions
+from palate.errors import InvalidInput, TooLarge
+from palate.progress import SILENT
+from palate.scale import Scale
+from palate_app.importing.checking import check, usual_scale
+from palate_app.importing.sources import open_source
+
+JAN_31, FEB_1 = 1_706_659_200, 1_706_745_600
+ROWS = [("007", "é", 4.5, JAN_31), ("7", "b", 1, FEB_1)]
+CLEAN = f"user,item,rating,timestamp\n007,é,4.5,{JAN_31}\n7,b,1,{FEB_1}\n"
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def dated(first, second):
+    return CLEAN.replace(str(JAN_31), first).replace(str(FEB_1), second)
+
+
+def zipped(**files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def parquet():
+    times = [datetime.fromtimestamp(row[3], UTC) for row in ROWS]
+    columns = {"userId": ["007", "7"], "item": ["é", "b"], "rating": [4.5, 1], "ts": times}
+    pyarrow.parquet.write_table(pyarrow.table(columns), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+SAME = {
+    "clean": CLEAN,
+    "no header": BODY,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes, no header": BODY.replace(",", "|"),
+    "double colons": BODY.replace(",", "::"),
+    "spaces": BODY.replace(",", " "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal commas, no header": BODY.replace(",", ";").replace(".", ","),
+    "quoted decimal comma": CLEAN.replace("4.5", '"4,5"'),
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
+    "title": "Ratings, by user and item\nExported 2024\n\n" + CLEAN,
+    "title, no header": "My ratings\n" + BODY,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "padding": CLEAN.replace(",", " , "),
+    "empty last column": CLEAN.replace("\n", ",\n"),
+    "repeated header": CLEAN.replace("\n7,", f"\n{HEADER}\n7,"),
+    "other names": CLEAN.replace(HEADER, "Customer ID,PRODUCT_ID,Stars,Rated At"),
+    "reordered": f"id,date,score,movieId,movie,user_id\n1,{JAN_31},4.5,é,E,007\n2,{FEB_1},1,b,B,7",
+    "review over two lines": CLEAN.replace("p\n", "p,review\n").replace("200\n", '200,"a,\nb"\n'),
+    "milliseconds": dated(f"{JAN_31}000", f"{FEB_1}000"),
+    "ISO dates": dated("2024-01-31", "2024-02-01T01:00:00+01:00"),
+    "compact dates": dated("20240131", "20240201"),
+    "day first": dated("31/01/2024", "01/02/2024"),
+    "month first": dated("1/31/24", "2/1/24 12:00 AM"),
+    "dotted dates": dated("31.01.2024", "01.02.2024"),
+    "named months": dated("31 Jan 2024", '"February 1, 2024"'),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "zip": zipped(anything=CLEAN),
+    "JSON Lines": f'{{"user":"007","item":"é","rating":4.5,"timestamp":"2024-01-31"}}\n\n'
+    f'{{"rating":1,"user":7,"item":"b","timestamp":{FEB_1}}}',
+    "Parquet": parquet(),
+}
+REFUSED = {
+    "--encoding": CLEAN.encode("cp1252"),
+    "line 1 is not UTF-8": CLEAN.encode("utf-16"),
+    "--columns user=COLUMN": CLEAN.replace("user", "who"),
+    "several columns could be the item": "user,movie_id,book_id,rating\n1,2,3,4",
+    "by position": "1,2,3,4,5\n",
+    "--date-order": dated("03/01/2024", "01/02/2024"),
+    "day numbers": dated("45322.5", "45323"),
+    "line 2 opens a quote": CLEAN.replace("007", '"007'),
+    "cut short": gzip.compress(CLEAN.encode())[:-9],
+    "Parquet data": parquet()[:-9],
+    "JSON array": '[\n {"user": 1}\n]',
+    "Save it as CSV": zipped(**{"[Content_Types].xml": "", "sheet": ""}),
+    "holds no ratings": HEADER,
+    "it holds no": "",
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def checked(content, **options):
+        path = tmp_path / "file"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        with open_source(str(path), ImportOptions(**options)) as [part]:
+            found = check(part, Scale(1, 5), io.BytesIO(), SILENT)
+        assert found.counts.skipped == len(found.bad_lines)
+        rows = [row for block in found.blocks() for row in block]
+        assert found.counts.rows == len(rows) + found.counts.skipped
+        return rows, {bad.line: bad.message for bad in found.bad_lines}
+
+    return checked
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_variant_reads_as_the_clean_file(read, name):
+    assert read(SAME[name]) == (ROWS, {})
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_refusal_names_its_cause(read, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        read(REFUSED[cause])
+
+
+def test_options_settle_what_a_file_leaves_open(read):
+    assert read(CLEAN.encode("utf-16"), encoding="utf-16")[0] == ROWS
+    assert read(CLEAN.replace("user", "Who"), columns="user=who")[0] == ROWS
+    assert read("x,4,a,b,c\n", columns="rating=2,user=5,item=1")[0] == [("c", "x", 4, None)]
+    assert read(dated("01/02/2024", "01/02/2024"), date_order="day-first")[0][0][3] == FEB_1
+
+
+def test_bad_lines_are_named_by_their_place_in_the_file(read):
+    lines = [
+        "Title",
+        HEADER,
+        "a,b,nan",
+        "",
+        '"a\nb",c,3',
+        "a,b,9",
+        ",b,3",
+        "a,b,4,5,6",
+        "a,b,3,soon",
+    ]
+    rows, bad = read("\n".join([*lines, "a,b,3,4e9", 'a,"b"c,3', "a,b,1_0", "a,b,2"]))
+    assert rows == [("a", "b", 2, None)]
+    causes = {3: "missing", 5: "control", 7: "outside the scale 1 to 5", 8: "user: is missing"}
+    causes |= {9: "5 cells", 10: "'soon'", 11: "future", 12: "quote", 13: "not a number"}
+    assert bad.keys() == causes.keys()
+    assert all(cause in bad[line] for line, cause in causes.items())
+
+
+def test_json_lines_take_only_real_numbers(read):
+    row = '{"user": 1, "item": 2, "rating": %s}'
+    rows, bad = read("\n".join([row % "1", row % "true", row % "NaN", row % "[1]", "[]", "{"]))
+    assert (rows, list(bad)) == ([("1", "2", 1, None)], [2, 3, 4, 5, 6])
+
+
+def test_a_title_above_json_lines_is_named(read):
+    rows, bad = read('# Ratings\n{"user": 1, "item": 2, "rating": 3}')
+    assert (len(rows), "not valid JSON" in bad[1]) == (1, True)
+
+
+def test_an_endless_line_is_refused(read):
+    with pytest.raises(TooLarge, match="line 2 is longer"):
+        read(HEADER + "\n" + "x" * 3_000_000)
+
+
+@pytest.mark.parametrize(
+    "cell", ["A|B", '"A, B"', "A;B", '"[""A"",""B""]"', "\"['A', 'B']\"", '"{A,B}"']
+)
+def test_genres_in_one_cell(read, cell):
+    rows, _ = read(f"id,name,genre\n01,T,{cell}\n2,,(no genres listed)\n3,U,\n", kind="items")
+    assert rows == [("01", "T", ["A", "B"], None), ("2", None, [], None), ("3", "U", None, None)]
+
+
+@pytest.mark.parametrize("names", ["price,Product Category", "subgenre,genre"])
+def test_a_longer_name_for_genres_is_the_last_resort(read, names):
+    assert read(f"sku,{names}\n1,x,A\n", kind="items")[0] == [("1", None, ["A"], None)]
+
+
+def test_user_attributes_get_their_types(read):
+    rows, _ = read("Users\nid;age;zip;height;vip;job\n1;31;01234;1,77;TRUE;?\n", kind="users")
+    assert rows == [("1", {"age": 31, "zip": "01234", "height": 1.77, "vip": True})]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        *((cell, 1250.5) for cell in ("1,250.5", "1.250,5", "1\xa0250,5", "1'250.50")),
+        *((cell, cell) for cell in ("1,250", "10.200.100.1", "555 123 456")),
+    ],
+)
+def test_thousands_are_read_only_where_they_are_certain(read, cell, value):
+    assert read(f"id\tincome\n1\t{cell}\n", kind="users")[0] == [("1", {"income": value})]
+
+
+@pytest.mark.parametrize(
+    ("values", "scale"),
+    [({1, 5}, (1, 5)), ({3, 4, 5}, (1, 5)), ({1.5, 5}, (0.5, 5)), ({0, 7, 10}, (0, 10))],
+)
+def test_usual_scales_are_recognised(values, scale):
+    assert usual_scale(values) == Scale(*scale)
+
+
+@pytest.mark.parametrize("values", [{0, 1, 2}, {1, 5, 55}, {3}, {-1, 1, 5}])
+def test_other_ranges_need_the_option(values):
+    with pytest.raises(InvalidInput, match=f"found {min(values)}.*--scale"):
+        usual_scale(values)

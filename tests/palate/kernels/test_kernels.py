@@ -1,0 +1,125 @@
+"""The hand-written building blocks against numpy, LAPACK and SciPy."""
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from palate.kernels import best, linear, normal
+from palate.kernels.lanes import load, padded, prefetch, splat, splat_at, store, total
+from palate_trainer.numerics import randomness
+
+f32 = np.float32
+SHAPES = {"width": st.sampled_from([8, 16, 40]), "count": st.integers(0, 250)}
+
+
+def called(routine):
+    """A routine can be called only from compiled code."""
+    return numba.njit(lambda *arguments: routine(*arguments))
+
+
+dot, add_row, add_rows, add_gram, factorise, solve_lower, solve_upper = (
+    called(getattr(linear, name))
+    for name in (
+        "dot",
+        "add_row",
+        "add_rows",
+        "add_gram",
+        "factorise",
+        "solve_lower",
+        "solve_upper",
+    )
+)
+
+
+def problem(width, count):
+    rng = np.random.default_rng([width, count])
+    rows, weights = np.int32(rng.integers(30, size=count)), f32(rng.random(count))
+    return padded(rng.normal(size=(30, width))), rows, weights, f32(rng.normal(size=width))
+
+
+def test_lanes_do_arithmetic_on_eight_floats_at_any_offset():
+    @numba.njit
+    def work(table, out):
+        prefetch(table, 10**6)
+        store(out, 1, load(table, 3) * splat(2) - load(table, 8) + splat_at(table, 5))
+        return total(load(table, 1))
+
+    table, out = f32(np.arange(16) ** 2), np.zeros(10, f32)
+    assert work(table, out) == table[1:9].sum()
+    assert list(out) == [0, *(2 * table[3:11] - table[8:] + table[5]), 0]
+
+
+def test_padding_adds_zeros_and_starts_on_a_cache_line():
+    wide = padded(np.ones((3, 9)))
+    assert (wide.shape, wide.sum(), wide[:, :9].min(), wide.ctypes.data % 64) == ((3, 16), 27, 1, 0)
+
+
+@given(**SHAPES)
+def test_products_and_sums_of_rows(width, count):
+    table, rows, weights, vector = problem(width, count)
+    assert dot(table, 7, vector) == pytest.approx(table[7] @ vector, abs=1e-4)
+    expected = vector + 3 * table[7] + weights @ table[rows]
+    add_row(vector, f32(3), table, 7)
+    add_rows(vector, weights, table, rows)
+    assert vector == pytest.approx(expected, abs=1e-3)
+
+
+@given(**SHAPES)
+def test_a_ridge_solve(width, count):
+    table, rows, weights, vector = problem(width, count)
+    exact = np.eye(width) + table[rows].T * np.float64(weights) @ table[rows]
+    solution, gram = np.linalg.solve(exact, vector), np.eye(width, dtype=f32)
+    add_gram(gram, table, rows, weights, np.empty((linear.GATHER_ROWS, width), f32))
+    assert np.triu(gram) == pytest.approx(np.triu(exact), abs=1e-3)
+    factorise(gram)
+    upper = np.triu(gram, 1) + np.diag(1 / gram.diagonal())
+    assert upper == pytest.approx(np.linalg.cholesky(exact).T, abs=1e-3)
+    solve_lower(gram, vector)
+    solve_upper(gram, vector)
+    assert vector == pytest.approx(solution, abs=1e-3)
+
+
+def test_a_singular_matrix_still_has_a_finite_factor():
+    factorise(gram := np.ones((8, 8), f32))
+    assert np.isfinite(gram).all()
+
+
+def test_the_normal_tables():
+    points = f32([*np.linspace(-9, 9, 1001), -np.inf, np.inf])
+    for name in ("cdf", "pdf"):
+        ours = called(getattr(normal, name))
+        exact = getattr(stats.norm, name)(points)
+        assert [ours(x) for x in points] == pytest.approx(exact, abs=2e-6)
+        assert np.isfinite(ours(f32("nan")))
+
+
+@pytest.mark.parametrize("ends", [(-1e3, 0), (-1, 2), (0.5, 1), (3, 1e3), (-5, -4), (1, 1.001)])
+def test_the_truncated_normal(ends):
+    exact, shares = stats.truncnorm(*ends), f32(np.linspace(0.01, 0.99, 99))
+    moments, draw = called(normal.truncated_moments), called(randomness.truncated_normal)
+    assert moments(*f32(ends)) == pytest.approx(exact.stats(), abs=2e-3)
+    drawn = sorted(draw(*f32(ends), share) for share in shares)
+    assert drawn == pytest.approx(exact.ppf(shares), abs=5e-3)
+
+
+def test_random_numbers_are_normal_and_independent_of_their_neighbours():
+    draw = called(randomness.normal)
+    one, other = ([draw(np.uint64(stream), n) for n in range(20_000)] for stream in (1, 2))
+    assert stats.kstest(one, "norm").pvalue > 0.01
+    assert np.corrcoef([one[1:], one[:-1], other[1:]]) == pytest.approx(np.eye(3), abs=0.03)
+
+
+offer = called(best.offer)
+
+
+@given(scores=st.lists(st.integers(-5, 5), max_size=40), count=st.integers(1, 12))
+def test_the_best_rows_are_kept_and_earlier_ones_win_ties(scores, count):
+    rows, kept_scores, kept, worst = np.empty(count, np.int32), np.empty(count), 0, -np.inf
+    for row, score in enumerate(scores):
+        if score > worst:
+            kept, worst = offer(rows, kept_scores, kept, row, float(score))
+    best.best_places(rows[:kept], kept_scores[:kept], places := np.empty(kept, np.int64))
+    assert list(rows[places]) == sorted(range(len(scores)), key=lambda row: -scores[row])[:count]

@@ -1,0 +1,1 @@
+"""The trainer: from the database to model versions."""

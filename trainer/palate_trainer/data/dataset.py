@@ -1,0 +1,132 @@
+"""Ratings and metadata as the models take them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from palate.kernels.compile import Doubles, Flags, Floats, Ints, Longs
+from palate.scale import Scale
+from palate.signals.rating.model import MOST_LEVELS
+
+
+class Rows(NamedTuple):
+    """A sparse table: row r has the `columns` and `values` from starts[r] to starts[r + 1]."""
+
+    starts: Longs
+    columns: Ints
+    values: Floats
+
+    @classmethod
+    def of(cls, table: Any) -> "Rows":
+        return cls(
+            table.indptr.astype(np.int64),
+            table.indices.astype(np.int32, copy=False),
+            table.data.astype(np.float32, copy=False),
+        )
+
+    @property
+    def counts(self) -> Longs:
+        return np.diff(self.starts)
+
+    def row_of_each(self) -> Ints:
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), self.counts)
+
+    def table(self, width: int) -> sparse.csr_array:
+        starts = self.starts.astype(np.int32)
+        return sparse.csr_array((self.values, self.columns, starts), (len(starts) - 1, width))
+
+    def where(self, keep: Flags) -> "Rows":
+        dropped_before = np.searchsorted(np.flatnonzero(~keep), self.starts)
+        return Rows(self.starts - dropped_before, self.columns[keep], self.values[keep])
+
+
+class Levels(NamedTuple):
+    """The distinct ratings, or the means of their quantile bins if there are very many."""
+
+    values: Doubles
+    counts: Longs
+    discrete: bool
+
+    @property
+    def edges(self) -> Doubles:
+        return (self.values[1:] + self.values[:-1]) / 2
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A row for every user and a column for every item, rated or not, in key order."""
+
+    by_user: Rows
+    scale: Scale
+    item_keys: Ints
+    attributes: Sequence[Mapping[str, Any]]
+    genres: Sequence[Sequence[str]]
+    titles: Sequence[str | None]
+
+    @property
+    def size(self) -> int:
+        return len(self.by_user.values)
+
+    @property
+    def users(self) -> int:
+        return len(self.by_user.starts) - 1
+
+    @property
+    def items(self) -> int:
+        return len(self.item_keys)
+
+    @cached_property
+    def by_item(self) -> Rows:
+        return Rows.of(self.by_user.table(self.items).tocsc())
+
+    @cached_property
+    def rater_attributes(self) -> list[Mapping[str, Any]]:
+        """As `attributes`, but empty for users without ratings, who teach a model nothing."""
+        counts = self.by_user.counts
+        return [given if n else {} for given, n in zip(self.attributes, counts, strict=True)]
+
+    @cached_property
+    def likes(self) -> Longs:
+        """How many users like each item."""
+        _, columns, values = self.by_user
+        return np.bincount(columns[self.scale.is_liked(values)], minlength=self.items)
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.by_user.values.mean(dtype=np.float64))
+
+    @cached_property
+    def unit(self) -> float:
+        """What one star of five is worth here, so that penalties mean the same on any scale."""
+        return float(np.ptp(self.by_user.values) or self.scale.high - self.scale.low) / 4
+
+    @cached_property
+    def levels(self) -> Levels:
+        found, counts = np.unique(self.by_user.values, return_counts=True)
+        if len(found) <= MOST_LEVELS:
+            # Through text, so that a float32 3.3 is again the 3.3 that was stored.
+            return Levels(np.array([float(str(value)) for value in found]), counts, True)
+        bins = np.unique(
+            (np.cumsum(counts) - counts) * MOST_LEVELS // self.size, return_inverse=True
+        )
+        sizes = np.bincount(bins[1], counts)
+        return Levels(np.bincount(bins[1], counts * found) / sizes, sizes.astype(np.int64), False)
+
+    def standard(self, rows: Rows) -> Rows:
+        """These ratings in units, around the mean."""
+        values = (rows.values - np.float32(self.mean)) / np.float32(self.unit)
+        return rows._replace(values=values)
+
+    def split(self, held_out: Flags) -> tuple["Dataset", Rows]:
+        return replace(self, by_user=self.by_user.where(~held_out)), self.by_user.where(held_out)
+
+
+def sorted_rows(starts: Longs, columns: Ints, values: Any, width: int) -> tuple[Ints, Any]:
+    """The columns and values with each row in column order, whatever order they were read in."""
+    table = sparse.csr_array((values, columns, starts.astype(np.int32)), (len(starts) - 1, width))
+    table.sort_indices()
+    return table.indices.astype(np.int32, copy=False), table.data

@@ -1,0 +1,69 @@
+"""From the database, and from a test file, to a `Dataset`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from palate.errors import InvalidInput
+from palate.kernels.compile import Doubles, Flags
+from palate.store.training import Snapshot
+from palate_trainer.data.dataset import Dataset, Rows, sorted_rows
+
+
+def to_dataset(snapshot: Snapshot) -> Dataset:
+    if not len(snapshot.ratings):
+        raise InvalidInput("There are no ratings. Run `palate import FILE`, or POST /ratings.")
+    return Dataset(
+        by_user=Rows(*_sorted(snapshot, snapshot.ratings)),
+        scale=snapshot.state.scale,
+        item_keys=snapshot.item_keys,
+        attributes=snapshot.attributes,
+        genres=snapshot.genres,
+        titles=snapshot.titles,
+    )
+
+
+def rating_times(snapshot: Snapshot) -> Doubles:
+    """In the order of the dataset's ratings."""
+    assert snapshot.times is not None
+    return _sorted(snapshot, snapshot.times)[2]
+
+
+def _sorted(snapshot: Snapshot, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    starts = np.concatenate([[0], np.cumsum(snapshot.counts, dtype=np.int64)])
+    column_of_key = np.zeros(snapshot.item_keys[-1] + 1, np.int32)
+    column_of_key[snapshot.item_keys] = np.arange(len(snapshot.item_keys))
+    columns = column_of_key[snapshot.rated_keys]
+    return starts, *sorted_rows(starts, columns, values.copy(), len(snapshot.item_keys))
+
+
+def with_test_ratings(
+    snapshot: Snapshot, test: Sequence[tuple[str, str, float]]
+) -> tuple[Dataset, Flags]:
+    """The stored ratings and these together, with these marked.
+
+    A test pair that is also stored replaces the stored rating, so it is never trained on.
+    """
+    data = to_dataset(snapshot)
+    data.scale.check([rating for _, _, rating in test])
+    users = {name: row for row, name in enumerate(snapshot.user_ids)}
+    items = {name: column for column, name in enumerate(snapshot.item_ids)}
+    given = {
+        users.setdefault(user, len(users)) << 32 | items.setdefault(item, len(items)): rating
+        for user, item, rating in test
+    }
+    stored = data.by_user.row_of_each().astype(np.int64) << 32 | data.by_user.columns
+    pairs, first = np.unique(np.concatenate([list(given), stored]), return_index=True)
+    values = np.concatenate([np.array(list(given.values()), np.float32), data.by_user.values])
+    starts = np.searchsorted(pairs >> 32, np.arange(len(users) + 1))
+    new_items = len(items) - data.items
+    joined = replace(
+        data,
+        by_user=Rows(starts, (pairs & 0xFFFFFFFF).astype(np.int32), values[first]),
+        item_keys=np.append(data.item_keys, data.item_keys[-1] + 1 + np.arange(new_items)),
+        attributes=[*data.attributes, *[{}] * (len(users) - data.users)],
+        genres=[*data.genres, *[[]] * new_items],
+        titles=[*data.titles, *[None] * new_items],
+    )
+    return joined, first < len(given)

@@ -1,0 +1,1 @@
+"""What the trainer process does, and when."""

@@ -1,0 +1,3 @@
+from palate_trainer.models.bayes.model import choose, fit
+
+__all__ = ["choose", "fit"]

@@ -1,0 +1,3 @@
+from palate_trainer.models.bcs.model import choose, fit
+
+__all__ = ["choose", "fit"]

@@ -1,0 +1,1 @@
+"""Fitting the signals that do not predict ratings."""
