@@ -1,39 +1,59 @@
-"""What each hand-written piece is worth: whole epochs, with that piece swapped for a plain one."""
+"""What each hand-written piece is worth: real work, with that piece swapped for a plain one."""
 
-import importlib
 import multiprocessing
 import os
 import sys
 import tempfile
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
+from benchmarks import generated, plain, scaling
+from palate.kernels.compile import kernel
+from palate.kernels.lanes import padded
+from palate.kernels.linear import GATHER_ROWS, add_rows
+from palate.registry import SERVED_MODELS
+from palate_trainer.fitting import family_of
+
 LANES = "LANES load store splat total width_of"
-# The piece, the names and the modules to swap it in, a model that leans on it, and the ratings.
+# The piece, its names, the modules to swap them in, and the work that leans on it.
 PIECES = [
-    ("Dot products and row sums", "dot add_row add_rows", "models.bayes", "bayes", 1),
-    ("Gram matrices, against BLAS", "add_gram", "models.bayes", "bayes", 1),
-    ("Cholesky, against LAPACK", "factorise solve_lower solve_upper", "models.bayes", "bayes", 1),
-    ("The table of Φ, against `erfc`", "cdf pdf", "numerics", "bayes", 1),
-    ("The table of Φ⁻¹, against a formula", "quantile", "numerics", "bayes", 1),
-    ("Vectors in SGD", LANES, "models.sgd", "mf-mpc", 1),
-    ("Vectors in the draw of effects", LANES, "models.bayes", "bayes", 1),
-    ("Prefetching in SGD", "prefetch", "models.sgd", "mf-mpc", 10),
-    ("Prefetching in the fit of biases", "prefetch", "models.baseline", "baseline", 10),
+    ("Sums of rows", "add_rows", "benchmarks.kernels", "those sums alone"),
+    ("Gram matrices, against BLAS", "add_gram", "models.bayes", "bayes"),
+    ("Cholesky, against LAPACK", "factorise solve_lower solve_upper", "models.bayes", "bayes"),
+    ("The table of Φ, against `erfc`", "cdf", "numerics", "bayes"),
+    ("The table of Φ⁻¹, against SciPy's `ndtri`", "quantile", "numerics", "bayes"),
+    ("Vectors in the draw of effects", LANES, "models.bayes", "bayes"),
+    ("Vectors in SGD", LANES, "models.sgd", "mf-mpc"),
+    ("Prefetching in SGD", "prefetch", "models.sgd", "mf-mpc, 10M"),
 ]
 
 
-def epoch_seconds(names, package, model, millions):
-    from benchmarks import generated, plain, scaling
+@kernel
+def sum_rows(ratings, table):
+    starts, columns, values = ratings
+    sums = np.zeros(table.shape[1], np.float32)
+    for row in range(len(starts) - 1):
+        for first in range(starts[row], starts[row + 1], GATHER_ROWS):
+            last = min(first + GATHER_ROWS, starts[row + 1])
+            add_rows(sums, values[first:last], table, columns[first:last])
+    return sums
 
-    importlib.import_module(f"palate_trainer.{package}")
-    scaling.family_of(model)
+
+def seconds(names, modules, work):
+    for model in SERVED_MODELS:
+        family_of(model)
     for name, module in list(sys.modules.items()):
-        if name.startswith(f"palate_trainer.{package}"):
+        if name.startswith(("palate_trainer", __name__)) and modules in name:
             vars(module).update({n: getattr(plain, n) for n in names.split() if n in vars(module)})
-    data = generated.long_tailed(millions * 10**6, millions * 10_000, millions * 4_000)
-    return min(scaling.fit(model, data, 10, 1) for _ in range(3 if millions == 1 else 1))
+    model, _, large = work.partition(", ")
+    size = 10 if large else 1
+    data = generated.long_tailed(size * 10**6, size * 10_000, size * 4_000)
+    if model in SERVED_MODELS:
+        return min(scaling.fit(model, data, 10, 1) for _ in range(3))
+    table = padded(np.ones((data.items, 24)))
+    return min(timeit.repeat(lambda: sum_rows(data.by_user, table), number=1, repeat=30))
 
 
 def in_a_new_process(*arguments):
@@ -41,16 +61,14 @@ def in_a_new_process(*arguments):
         tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"],
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process,
     ):
-        return process.submit(epoch_seconds, *arguments).result()
+        return process.submit(seconds, *arguments).result()
 
 
 def run():
     ours, rows = {}, []
-    for piece, names, package, *work in PIECES:
-        if (key := tuple(work)) not in ours:
-            ours[key] = in_a_new_process("", package, *work)
-        ratio = np.round(in_a_new_process(names, package, *work) / ours[key], 2)
-        rows.append([piece, f"`{work[0]}`, {work[1]}M ratings", f"{ratio:.2f}×"])
-        print(rows[-1], file=sys.stderr)
+    for piece, names, modules, work in PIECES:
+        if work not in ours:
+            ours[work] = in_a_new_process("", modules, work)
+        rows.append([piece, work, f"{in_a_new_process(names, modules, work) / ours[work]:.2f}×"])
     del os.environ["NUMBA_CACHE_DIR"]
-    yield "kernels", [["Hand-written", "An epoch of", "Time without it"], *rows]
+    yield "kernels", [["Hand-written", "Timed in", "Time without it"], *rows]

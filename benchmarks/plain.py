@@ -1,28 +1,19 @@
 """The hand-written routines as they would be in plain numba and LAPACK, for suite `kernels`."""
 
+import ctypes
 import math
 
 import numba
 import numpy as np
+from numba.extending import get_cython_function_address
 
 from palate.kernels.compile import f32, routine, u64
+from palate.kernels.linear import add_row
 
 allocating = numba.njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
-
-
-@routine
-def dot(table, row, vector):
-    total, own = f32(0), table[u64(row)]
-    for c in range(len(own)):
-        total += own[c] * vector[c]
-    return total
-
-
-@routine
-def add_row(vector, weight, table, row):
-    own = table[u64(row)]
-    for c in range(len(own)):
-        vector[c] += f32(weight) * own[c]
+ndtri = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_int)(
+    get_cython_function_address("scipy.special.cython_special", "ndtri")
+)
 
 
 @routine
@@ -75,16 +66,8 @@ def cdf(x):
 
 
 @routine
-def pdf(x):
-    return f32((2 * math.pi) ** -0.5) * math.exp(f32(-0.5) * x * x)
-
-
-@routine
 def quantile(share):
-    """Abramowitz and Stegun 26.2.22, the cheapest formula, though less exact than the table."""
-    root = math.sqrt(f32(-2) * math.log(max(min(share, f32(1) - share), f32(1e-30))))
-    below = f32(1) + root * (f32(0.99229) + f32(0.04481) * root)
-    return math.copysign(root - (f32(2.30753) + f32(0.27061) * root) / below, share - f32(0.5))
+    return f32(ndtri(max(min(share, 1 - 1e-7), 1e-30), 0))
 
 
 @routine

@@ -68,9 +68,8 @@ def db(settings):
 
 
 @pytest.fixture
-def serve_here(settings, tmp_path, monkeypatch):
+def serve_here(settings, tmp_path):
     """Start the API on a real socket in this process, which is quicker than starting another."""
-    monkeypatch.setenv("PROMETHEUS_MULTIPROC_DIR", str(tmp_path))
     with ExitStack() as stack:
 
         def start(access="keys"):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from palate.kernels.compile import Doubles, Ints, Longs, i64, kernel, routine
+from palate.kernels.compile import Doubles, Ints, routine
 
 
 @routine
@@ -26,30 +26,23 @@ def offer(rows: Ints, scores: Doubles, kept: int, row: int, score: float) -> tup
     return len(rows), scores[0]
 
 
-@kernel
-def best_places(rows: Ints, scores: Doubles, places: Longs) -> float:
-    """Fill `places` with the indices of the best, in order, and return the last one's score."""
-    # Negated, so that the heap has the best on top.
-    heap_rows, heap_scores = np.empty(len(rows), np.int64), np.empty(len(rows))
-    for place in range(len(rows)):
-        heap_rows[place], heap_scores[place] = -(i64(rows[place]) << 32 | place), -scores[place]
-    _make_heap(heap_rows, heap_scores, len(rows))
-    score = -np.inf
-    for taken in range(len(places)):
-        places[taken], score = -heap_rows[0] & 0xFFFFFFFF, -heap_scores[0]
-        last = len(rows) - 1 - taken
-        _sink(heap_rows, heap_scores, 0, last, heap_rows[last], heap_scores[last])
-    return score
+@routine
+def sort_best_first(rows: Ints, scores: Doubles, kept: int) -> None:
+    _make_heap(rows, scores, kept)
+    for last in range(kept - 1, 0, -1):
+        row, score = rows[last], scores[last]
+        rows[last], scores[last] = rows[0], scores[0]
+        _sink(rows, scores, 0, last, row, score)
 
 
 @routine
-def _make_heap(rows: np.ndarray, scores: Doubles, size: int) -> None:
+def _make_heap(rows: Ints, scores: Doubles, size: int) -> None:
     for at in range(size // 2 - 1, -1, -1):
         _sink(rows, scores, at, size, rows[at], scores[at])
 
 
 @routine
-def _sink(rows: np.ndarray, scores: Doubles, at: int, size: int, row: int, score: float) -> None:
+def _sink(rows: Ints, scores: Doubles, at: int, size: int, row: int, score: float) -> None:
     """Put (row, score) at or below `at`."""
     while 2 * at + 1 < size:
         child = 2 * at + 1

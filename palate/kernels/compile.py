@@ -33,13 +33,21 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
-    "nogil": True,
 }
 
 
 def kernel(function: _Function) -> _Function:
     """Compile on first use and cache on disk. Kernels release the GIL, so threads share work."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    return _cached(function, nogil=True)
+
+
+def brief_kernel(function: _Function) -> _Function:
+    """One that takes microseconds, and so less than it costs to hand the GIL over."""
+    return _cached(function, nogil=False)
+
+
+def _cached(function: _Function, nogil: bool) -> _Function:
+    compiled = numba.njit(nogil=nogil, **_OPTIONS)(function)
     with suppress(RuntimeError):  # There is no folder to write to, so each process compiles.
         compiled._cache = SourceKeyedCache(function)
     return cast(_Function, compiled)

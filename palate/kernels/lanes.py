@@ -3,6 +3,9 @@
 Our rows are short, and for short rows numba's own vectoriser spends more time on loop set-up than
 on arithmetic. Tables are therefore padded with zeros to a multiple of `LANES` columns, and loops
 step through them a vector at a time. Offsets count floats from the start of a C-ordered array.
+
+Each use of these, prefetching included, wins by over a fifth: `python -m benchmarks kernels`. They
+are built on numba's private API, which is why its version is bounded.
 """
 
 import math

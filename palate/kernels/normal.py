@@ -1,4 +1,5 @@
-"""The normal distribution by table look-up, several times faster than erf and exact to 1e-6."""
+"""The normal distribution. Its table is exact to 1e-6, and beats `erfc` by over a fifth of a
+whole Gibbs sweep: see `python -m benchmarks kernels`."""
 
 import math
 
@@ -10,7 +11,6 @@ REACH = 8.0
 _STEPS_PER_UNIT = 256
 _GRID = np.linspace(-REACH, REACH + 1, int((2 * REACH + 1) * _STEPS_PER_UNIT) + 1)
 _CDF = np.array([math.erfc(-x / math.sqrt(2)) / 2 for x in _GRID], np.float32)
-_PDF = (np.exp(-(_GRID**2) / 2) / math.sqrt(2 * math.pi)).astype(np.float32)
 
 
 @routine
@@ -22,21 +22,16 @@ def interpolate(table: Floats, position: Real) -> Real:
 
 
 @routine
-def _position(x: Real) -> Real:
+def cdf(x: Real) -> Real:
     # Written so that NaN, too, lands inside the table.
     inside = x if x > f32(-REACH) else f32(-REACH)
     inside = inside if inside < f32(REACH) else f32(REACH)
-    return (inside + f32(REACH)) * f32(_STEPS_PER_UNIT)
-
-
-@routine
-def cdf(x: Real) -> Real:
-    return interpolate(_CDF, _position(x))
+    return interpolate(_CDF, (inside + f32(REACH)) * f32(_STEPS_PER_UNIT))
 
 
 @routine
 def pdf(x: Real) -> Real:
-    return interpolate(_PDF, _position(x))
+    return f32((2 * math.pi) ** -0.5) * math.exp(f32(-0.5) * x * x)
 
 
 @routine

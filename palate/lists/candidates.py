@@ -1,6 +1,5 @@
 """The second stage of a list: the few eligible items that a signal thinks worth scoring."""
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,18 +9,14 @@ from palate.kernels.compile import Doubles, Ints
 
 
 class Candidates(NamedTuple):
-    """In no order."""
+    """Best first, by the score of the search that proposed them."""
 
     rows: Ints
     scores: Doubles
-    bound: float
-    """The signal scores no other eligible item higher."""
 
 
 def scan(search: Callable[..., int], count: int, *arguments: Any) -> Candidates:
-    """Run a kernel that keeps its best rows and scores by `kernels.best.offer`."""
+    """Run a kernel that fills in its best rows and scores, and returns how many it found."""
     rows, scores = np.empty(count, np.int32), np.empty(count)
     found = search(*arguments, rows, scores)
-    if found < count:
-        return Candidates(rows[:found], scores[:found], -math.inf)
-    return Candidates(rows, scores, scores[0])
+    return Candidates(rows, scores) if found == count else Candidates(rows[:found], scores[:found])

@@ -11,11 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.artefacts.part import Part, with_room
-from palate.kernels.best import find_banned, offer
-from palate.kernels.compile import Doubles, Flags, Floats, Ints, Records, f32, kernel
-from palate.kernels.linear import add_row, dot
-from palate.lists.candidates import Candidates, scan
-from palate.lists.eligible import Eligible
+from palate.kernels.compile import Doubles, Flags, Floats, Ints, Records, brief_kernel, f32
+from palate.kernels.linear import add_row
 from palate.scale import Scale
 from palate.signals.history import History
 from palate.signals.items import Items
@@ -33,8 +30,6 @@ DISLIKE_PICK = 0.8
 _POPULARITY_PRIOR = 0.1
 _FEW_RATINGS = 5.0
 _FEW_LIKES = 2.0
-_PICK_FLOOR = 1e-3
-_ROUNDING_SLACK = 1.0001
 
 
 @dataclass(frozen=True)
@@ -84,10 +79,6 @@ class PickSignal:
     def read(self, history: History) -> UserPicks:
         return self._add_up(history)[0]
 
-    def propose(self, user: UserPicks, eligible: Eligible, count: int) -> Candidates:
-        rated_items = self._known.rated_items
-        return scan(_most_picked, count, *user, self.vectors, self.items, rated_items, *eligible)
-
     def contributions(self, history: History, rows: Ints) -> Floats:
         """Items × rated items: P(pick) is a sum with a term for each rating."""
         return (self.vectors[rows] @ self.vectors[history.rows].T) * self._add_up(history)[1]
@@ -117,7 +108,7 @@ class PickSignal:
         return UserPicks(vector, *sizes), shares
 
 
-@kernel
+@brief_kernel
 def _add_picks(
     rows: Ints,
     ratings: Doubles,
@@ -145,39 +136,3 @@ def _add_picks(
     for value in picked:
         squares += value * value
     return math.sqrt(squares), popularity_weight
-
-
-@kernel
-def _most_picked(
-    picked: Floats,
-    norm: float,
-    popularity_weight: float,
-    vectors: Floats,
-    items: Records,
-    rated_items: int,
-    shelf_of_row: Ints,
-    open_shelves: Flags,
-    banned: Ints,
-    rows: Ints,
-    scores: Doubles,
-) -> int:
-    """A dot product is at most the product of two norms. Rated rows fall in norm, so the scan
-    leaves them once none that remains could enter."""
-    length, weight = f32(norm) * f32(_ROUNDING_SLACK), f32(popularity_weight)
-    row, next_banned, found, worst = -1, 0, 0, -np.inf
-    while row + 1 < len(shelf_of_row):
-        row += 1
-        if not open_shelves[shelf_of_row[row]]:
-            continue
-        bound, popular = length * items[row].norm, weight * items[row].popularity
-        if bound + popular <= worst:
-            if row < rated_items and bound + weight * items[row].later_popularity <= worst:
-                row = rated_items - 1
-            continue
-        is_banned, next_banned = find_banned(banned, next_banned, row)
-        if is_banned:
-            continue
-        pick = max(dot(vectors, row, picked) + popular, f32(_PICK_FLOOR) * popular)
-        if pick > worst:
-            found, worst = offer(rows, scores, found, row, pick)
-    return found

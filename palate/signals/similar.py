@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from palate.kernels.best import find_banned, offer
+from palate.kernels.best import find_banned, offer, sort_best_first
 from palate.kernels.compile import Doubles, Flags, Floats, Ints, Records, kernel
 from palate.kernels.linear import dot
 from palate.lists.candidates import Candidates, scan
@@ -58,4 +58,5 @@ def _closest(
         is_banned, next_banned = find_banned(banned, next_banned, other)
         if score > worst and not is_banned:
             found, worst = offer(rows, scores, found, other, score)
+    sort_best_first(rows, scores, found)
     return found

@@ -8,17 +8,15 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from palate.contract import limits
 from palate.errors import PalateError, TooLarge
 from palate_app.api.access import Access
-from palate_app.api.metrics import Metrics
 from palate_app.api.problems import from_error, problem
 
 log = logging.getLogger(__name__)
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, access: Access, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
         self._access = access
-        self._metrics = metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -47,7 +45,7 @@ class Gate:
             log.exception("A request failed")
             if not status:
                 await unexpected(scope, receive, noting_status)
-        self._metrics.observe(scope, status, perf_counter() - started)
+        scope["state"]["service"].metrics.observe(scope, status, perf_counter() - started)
 
 
 unexpected = problem(500, "Palate failed in a way it did not expect. Its log has the cause.")

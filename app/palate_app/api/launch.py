@@ -17,8 +17,6 @@ class Launch(BaseModel):
     scratch: Path
 
     def to_environment(self) -> None:
-        (self.scratch / "metrics").mkdir()
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(self.scratch / "metrics")
         os.environ[_VARIABLE] = self.model_dump_json()
 
     @classmethod

@@ -23,7 +23,6 @@ from palate_app.api.access import Access, is_public, needs_admin
 from palate_app.api.express import Express
 from palate_app.api.gate import Gate, unexpected
 from palate_app.api.launch import Launch
-from palate_app.api.metrics import Metrics
 from palate_app.api.routes import (
     health,
     items,
@@ -92,7 +91,7 @@ def _document_keys(api: FastAPI) -> None:
 
 def build_app(settings: Settings, launch: Launch) -> ASGIApp:
     access = Access(load_keys(settings), launch.access)
-    return Gate(Express(create_api(settings, launch)), access, Metrics())
+    return Gate(Express(create_api(settings, launch)), access)
 
 
 def create_app() -> ASGIApp:

@@ -22,6 +22,7 @@ from palate.store import open_database
 from palate.store.engines import LOCK_WAIT_SECONDS
 from palate.store.ratings import store_requests
 from palate_app.api.batcher import Batcher
+from palate_app.api.metrics import Metrics
 from palate_app.serving.live import LiveModel
 from palate_app.serving.recommender import Answer, Recommender
 
@@ -33,13 +34,16 @@ _NOBODY = ""
 class Service:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self.db = open_database(settings)
-        self.live = LiveModel(self.db, settings, scratch / "models")
+        self.live = LiveModel(self.db, settings, scratch)
+        self.metrics = Metrics(scratch)
+        self._saving = asyncio.create_task(self.metrics.keep_saved())
         self._heavy = ThreadPoolExecutor(4, "palate-score")
         self.writes = Batcher(partial(store_requests, self.db), LOCK_WAIT_SECONDS + 5, limits.BATCH)
         self._reads = Batcher(self._read_users, _READ_PATIENCE, 256)
         self._refreshes = Batcher(self._refresh, 120, 1_000)
 
     def close(self) -> None:
+        self._saving.cancel()
         self.live.stop()
         for batcher in (self.writes, self._reads, self._refreshes):
             batcher.close()

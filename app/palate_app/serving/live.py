@@ -14,6 +14,7 @@ from palate.store import Database
 from palate.store.profiles import ProfileReader
 from palate.store.state import get_state
 from palate.store.versions import get_version
+from palate_app.scratch import scratch_folder
 from palate_app.serving.mapping import share
 from palate_app.serving.recommender import Recommender
 
@@ -69,7 +70,7 @@ class LiveModel:
         version = get_version(self._db, number)
         model = Model.from_artefact(self.artefacts.read(version.folder, version.checksum))
         with suppress(OSError):  # With no room for a shared copy, serve from our own.
-            model = share(model, self._scratch / version.checksum)
+            model = share(model, scratch_folder(self._scratch, "models") / version.checksum)
         return Recommender(self._db, self.reader, number, model, self._cache_bytes)
 
     def _follow(self) -> None:

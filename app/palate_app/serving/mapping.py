@@ -22,7 +22,7 @@ _SPARE_ROWS = 2**14
 
 def share(model: Model, folder: Path) -> Model:
     """Map each array copy-on-write, with spare rows for new items in the tables that grow."""
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(exist_ok=True)
     parts: dict[str, Any] = {}
     for owner, part in model.parts.items():
         mapped = {}

@@ -55,7 +55,7 @@ class Recommender:
                 "basis": profile.basis,
                 "model_version": self.version,
             }
-            for item, (rating, like, _) in zip(items, results, strict=True)
+            for item, (rating, like) in zip(items, results, strict=True)
         ]
 
     def predict_pairs(self, pairs: Sequence[Pair]) -> Answer:
@@ -97,7 +97,7 @@ class Recommender:
                 "score": score,
                 "like_probability": like,
             }
-            for row, score, (rating, like, _) in zip(
+            for row, score, (rating, like) in zip(
                 rows.tolist(), scores.tolist(), predicted.tolist(), strict=True
             )
         ]

@@ -4,18 +4,29 @@ import math
 
 import numpy as np
 
-from palate.kernels.best import find_banned, offer
-from palate.kernels.compile import Doubles, Flags, Floats, Ints, Real, Records, f32, kernel, routine
+from palate.kernels.best import find_banned, offer, sort_best_first
+from palate.kernels.compile import (
+    Doubles,
+    Flags,
+    Floats,
+    Ints,
+    Real,
+    Records,
+    brief_kernel,
+    f32,
+    kernel,
+    routine,
+)
 from palate.kernels.linear import dot
 from palate.signals.rating.link import expected_rating, like_probability
 
-PREDICTION = np.dtype([("rating", "f8"), ("like", "f8"), ("unrounded_like", "f8")])
+PREDICTION = np.dtype([("rating", "f8"), ("like", "f8")])
 TRUSTED_COUNT = 5
 """With fewer ratings than this, an item is marked down when lists rank by rating."""
 
 
 @routine
-def _latent(
+def latent_score(
     row: int, x: Floats, noise: Real, variance: Real, factors: Floats, items: Records, link: Records
 ) -> tuple[Real, Real]:
     """The item's score, and one over the standard deviation of a rating around it."""
@@ -24,7 +35,7 @@ def _latent(
     return item.offset + dot(factors, row, x), f32(1) / f32(math.sqrt(total))
 
 
-@kernel
+@brief_kernel
 def predict(
     x: Floats,
     noise: float,
@@ -37,11 +48,10 @@ def predict(
 ) -> None:
     link = links[0]
     for j in range(len(rows)):
-        score, inverse_std = _latent(rows[j], x, noise, variance, factors, items, link)
+        score, inverse_std = latent_score(rows[j], x, noise, variance, factors, items, link)
         rounded = np.rint(expected_rating(score, inverse_std, link) * link.rounding) / link.rounding
         out[j].rating = min(max(rounded, link.low), link.high)
-        out[j].unrounded_like = like_probability(score, inverse_std, link)
-        out[j].like = np.rint(out[j].unrounded_like * 1e4) / 1e4
+        out[j].like = np.rint(like_probability(score, inverse_std, link) * 1e4) / 1e4
 
 
 @kernel
@@ -66,10 +76,11 @@ def best_rated(
         penalty = max(TRUSTED_COUNT - items[row].count, 0) * per_missing_rating
         if link.high - penalty <= worst or not open_shelves[shelf_of_row[row]]:
             continue
-        score, inverse_std = _latent(row, x, noise, variance, factors, items, link)
+        score, inverse_std = latent_score(row, x, noise, variance, factors, items, link)
         value = expected_rating(score, inverse_std, link) - penalty
         if value > worst:
             is_banned, next_banned = find_banned(banned, next_banned, row)
             if not is_banned:
                 found, worst = offer(rows, scores, found, row, value)
+    sort_best_first(rows, scores, found)
     return found

@@ -46,7 +46,7 @@ class RatingSignal:
         self.set_scale(scale)
 
     def set_scale(self, scale: Scale) -> None:
-        self._link = make_link(self.model, scale)
+        self.link = make_link(self.model, scale)
 
     def read(self, history: History) -> UserFactors:
         return self._solve(history)[0]
@@ -54,12 +54,12 @@ class RatingSignal:
     def predict(self, user: UserFactors, rows: Ints) -> Records:
         """A PREDICTION for each item."""
         out = np.empty(len(rows), PREDICTION)
-        predict(*user, self.factors, self.items, self._link, rows, out)
+        predict(*user, self.factors, self.items, self.link, rows, out)
         return out
 
     def propose(self, user: UserFactors, eligible: Eligible, count: int) -> Candidates:
         """By predicted rating, with rarely rated items marked down."""
-        return scan(best_rated, count, *user, self.factors, self.items, self._link, *eligible)
+        return scan(best_rated, count, *user, self.factors, self.items, self.link, *eligible)
 
     def contributions(self, history: History, rows: Ints) -> Doubles:
         """Items × rated items: the latent score is a sum with a term for each rating."""
@@ -92,5 +92,5 @@ class RatingSignal:
         x, cholesky = np.empty(width, np.float32), np.empty((width, width), np.float32)
         terms = np.empty(len(history.rows), TERM)
         given = history.rows, history.ratings, history.groups
-        tables = self.factors, self.items, self._prior, self._link
+        tables = self.factors, self.items, self._prior, self.link
         return UserFactors(x, *fold_in(*given, *tables, x, terms, cholesky)), terms, cholesky

@@ -87,13 +87,13 @@ def test_a_singular_matrix_still_has_a_finite_factor():
     assert np.isfinite(gram).all()
 
 
-def test_the_normal_tables():
+def test_the_normal_distribution():
     points = f32([*np.linspace(-9, 9, 1001), -np.inf, np.inf])
     for name in ("cdf", "pdf"):
         ours = called(getattr(normal, name))
         exact = getattr(stats.norm, name)(points)
         assert [ours(x) for x in points] == pytest.approx(exact, abs=2e-6)
-        assert np.isfinite(ours(f32("nan")))
+    assert called(normal.cdf)(f32("nan")) == pytest.approx(0)
 
 
 @pytest.mark.parametrize("ends", [(-1e3, 0), (-1, 2), (0.5, 1), (3, 1e3), (-5, -4), (1, 1.001)])
@@ -112,7 +112,7 @@ def test_random_numbers_are_normal_and_independent_of_their_neighbours():
     assert np.corrcoef([one[1:], one[:-1], other[1:]]) == pytest.approx(np.eye(3), abs=0.03)
 
 
-offer = called(best.offer)
+offer, sort_best_first = called(best.offer), called(best.sort_best_first)
 
 
 @given(scores=st.lists(st.integers(-5, 5), max_size=40), count=st.integers(1, 12))
@@ -121,5 +121,5 @@ def test_the_best_rows_are_kept_and_earlier_ones_win_ties(scores, count):
     for row, score in enumerate(scores):
         if score > worst:
             kept, worst = offer(rows, kept_scores, kept, row, float(score))
-    best.best_places(rows[:kept], kept_scores[:kept], places := np.empty(kept, np.int64))
-    assert list(rows[places]) == sorted(range(len(scores)), key=lambda row: -scores[row])[:count]
+    sort_best_first(rows, kept_scores, kept)
+    assert list(rows[:kept]) == sorted(range(len(scores)), key=lambda row: -scores[row])[:count]

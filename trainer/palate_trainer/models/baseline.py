@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.kernels.compile import Floats, Ints, Longs, kernel, u32
-from palate.kernels.lanes import FLOATS_A_CACHE_LINE, prefetch
 from palate.model_settings import BaselineSettings
 from palate_trainer.data.dataset import Dataset, Rows
 from palate_trainer.models.choosing import (
@@ -21,7 +20,6 @@ from palate_trainer.run import Run
 
 _AXES = {"regularization": Axis(3, 2)}
 _SWEEPS = 8
-_READ_AHEAD = 512
 
 
 class Biases(NamedTuple):
@@ -57,9 +55,6 @@ def _alternate(
     for sweep in range(_SWEEPS + 1):
         for user in range(len(users)):
             own, given = columns[starts[user] : starts[user + 1]], values[starts[user] :]
-            for line in range(starts[user], starts[user + 1], FLOATS_A_CACHE_LINE):
-                prefetch(columns, line + _READ_AHEAD)
-                prefetch(values, line + _READ_AHEAD)
             total = 0.0
             for j in range(len(own) if sweep else 0):
                 total += given[j] - centre - items[u32(own[j])]

@@ -1,13 +1,13 @@
 from contextlib import suppress
 
 from fastapi import Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from palate.contract.admin import Health, Readiness
 from palate.errors import Unavailable
 from palate.store.stats import vital_signs
-from palate_app.api.metrics import exposition
 from palate_app.api.routing import new_router
 from palate_app.api.service import CurrentService
 
@@ -36,10 +36,10 @@ async def ready(service: CurrentService) -> Readiness:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(service: CurrentService) -> Response:
+async def metrics(service: CurrentService) -> Response:
     up = ("database_up", "Whether the database answers.")
     failing = ("model_load_failing", "Whether the live version cannot be loaded.")
     gauges = {up: 0.0, failing: float(bool(service.live.error))}
     with suppress(Unavailable):
-        gauges |= {**vital_signs(service.db), up: 1.0}
-    return Response(exposition(gauges), media_type=CONTENT_TYPE_LATEST)
+        gauges |= {**await run_in_threadpool(vital_signs, service.db), up: 1.0}
+    return Response(await service.metrics.exposition(gauges), media_type=CONTENT_TYPE_LATEST)

@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, kernel, u32, u64
+from palate.kernels import lanes
+from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, kernel, routine, u32, u64
 from palate.kernels.lanes import LANES, Width, load, splat, store
 from palate.kernels.linear import (
     GATHER_ROWS,
     add_gram,
     add_row,
     add_rows,
-    copy,
-    dot,
     factorise,
     solve_lower,
     solve_upper,
@@ -87,9 +86,10 @@ def draw_rows(
         if starts[row] == starts[row + 1]:
             continue
         x, seed, total = rows[row], random_bits(stream, row), f32(0)
-        copy(gram, prior_precision)
-        for c in range(width):
-            step[c] = 0
+        for r in range(width):
+            step[r] = 0
+            for c in range(width):
+                gram[r, c] = prior_precision[r, c]
         for c in range(width):
             add_row(step, prior_means[row, c] - x[c], prior_precision, c)
         for start in range(starts[row], starts[row + 1], GATHER_ROWS):
@@ -97,7 +97,7 @@ def draw_rows(
             # Short separate loops let the processor overlap many ratings.
             for j in range(len(own)):
                 column = u32(own[j])
-                scores[j] = dot(design, column, x) + offsets[column]
+                scores[j] = _dot(design, column, x) + offsets[column]
                 weights[j] = row_roots[row] * column_roots[column]
             for j in range(len(own)):
                 level = levels[u64(start + j)]
@@ -120,6 +120,15 @@ def draw_rows(
         for c in range(width):
             means[row, c] = x[c] + step[c]
             x[c] = means[row, c] + relaxation * step[c] + fresh * noise[c]
+
+
+@routine
+def _dot(table: Floats, row: int, vector: Floats) -> Real:
+    """No quicker than `linear.dot`, but its order of summing is fixed, and so is a seed's chain."""
+    sums = splat(0)
+    for c in range(0, len(vector), LANES):
+        sums = sums + load(table, row * table.shape[1] + c) * load(vector, c)
+    return lanes.total(sums)
 
 
 @kernel
