@@ -5,8 +5,12 @@ import pytest
 from scipy import stats
 
 from palate.model_settings import BayesSettings
+from palate_trainer.data.dataset import Rows
+from palate_trainer.data.tags import indicator
 from palate_trainer.evaluation.metrics import calibration_error
 from palate_trainer.fitting import fit_model
+from palate_trainer.models import bayes
+from palate_trainer.models.bayes.average import Average
 from palate_trainer.models.bayes.kernel import (
     Drawn,
     FeatureTable,
@@ -15,6 +19,7 @@ from palate_trainer.models.bayes.kernel import (
     draw_effects,
     draw_rows,
 )
+from palate_trainer.models.bayes.side import Features, Side
 from palate_trainer.numerics.measures import rmse
 from palate_trainer.run import Run
 from palate_trainer.served import Served
@@ -112,3 +117,53 @@ def test_an_unrated_item_is_not_taken_as_obscure_where_few_items_are():
 def test_like_probabilities_are_calibrated(held_out):
     train, test = generated(900, 200, 40).split(held_out)
     assert calibration_error(predictions(train, test)["like"], test.values > 3.5) < 0.02
+
+
+def side_with(rows, features):
+    ratings = Rows(np.arange(len(rows) + 1), np.zeros(len(rows), np.int32), np.ones(len(rows), f32))
+    side = Side(ratings, np.zeros(len(rows), np.uint8), features, 7, np.random.SeedSequence(0), 1)
+    side.rows[:] = side.means[:] = rows
+    return side
+
+
+def in_groups(group):
+    return Features.of(indicator(group[:, None].tolist(), 20), np.ones(len(group)), 8)
+
+
+def test_the_prior_learns_its_covariance_and_lets_useless_features_fade():
+    rng, spreads = np.random.default_rng(0), np.linspace(0.2, 1, 8)
+    real, useless = rng.integers(20, size=(2, 4000))
+    rows = (rng.normal(size=(20, 8))[real] + rng.normal(size=(4000, 8))) * spreads
+    side = side_with(rows, [in_groups(real), in_groups(useless)])
+    for _ in range(60):
+        side.draw_prior()
+    assert np.linalg.inv(side.precision) == pytest.approx(np.diag(spreads**2), abs=0.08)
+    assert side.features[1].precision > 20 * side.features[0].precision
+
+
+def test_states_that_differ_only_by_a_rotation_average_to_one_of_them():
+    rows = np.random.default_rng(0).normal(size=(50, 8))
+    users, items = (side_with(rows, [in_groups(np.arange(50) % 20)]) for _ in range(2))
+    average = Average(users, items)
+    for seed in range(3):
+        average.add(1)
+        items.means[:, :7] = rows[:, :7] @ stats.ortho_group.rvs(7, random_state=seed)
+    assert average["items"] == pytest.approx(rows, abs=1e-4)
+
+
+def test_items_that_people_disagree_on_get_a_lower_precision():
+    data = generated(400, 120, 30)
+    _, columns, values = data.by_user
+    random = f32(np.random.default_rng(0).integers(1, 6, data.size))
+    rows = data.by_user._replace(values=np.where(columns % 3, values, random))
+    fit = bayes.fit(
+        "bayes", replace(data, by_user=rows), BayesSettings(factors=7, epochs=40), Run()
+    )
+    assert fit.item_precision[::3].mean() < 0.5 * fit.item_precision[1::3].mean()
+
+
+def test_what_a_user_chose_to_rate_shapes_their_prior():
+    data = replace(generated(400, 120, 30), attributes=[{}] * 400)
+    fit = bayes.fit("bayes", data, BayesSettings(factors=7, epochs=60), Run())
+    by_genre = fit.items[:, :-1] @ fit.context[0, 2::4, :-1].sum(axis=0) / np.sqrt(30)
+    assert by_genre[2::4].mean() > by_genre.mean() + 0.5

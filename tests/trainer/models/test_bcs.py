@@ -5,9 +5,12 @@ import pytest
 from scipy import optimize
 
 from palate.model_settings import BcsSettings
+from palate_trainer.fitting import fit_model
 from palate_trainer.models.bcs import model as bcs
 from palate_trainer.models.bcs.solver import Solver
+from palate_trainer.numerics.measures import rmse
 from palate_trainer.run import Run
+from palate_trainer.served import Served
 from tests.support import generated
 
 FACTORS = 3
@@ -107,3 +110,13 @@ def test_a_larger_eta_pulls_a_group_together():
         return np.sum((dense.centring[0] @ users) ** 2) / np.sum(users**2)
 
     assert spread(0) > spread(1) > spread(10) > spread(100)
+
+
+def test_a_user_without_ratings_is_predicted_from_their_group():
+    data = generated()
+    train, test = data.split(data.by_user.row_of_each() % 5 == 0)
+    errors = [
+        rmse(Served(fit.model, train).predict(test)["rating"], test.values)
+        for fit in (fit_model(name, train, BcsSettings(), Run()) for name in ("bcs-user", "bcs"))
+    ]
+    assert errors[0] < 0.9 * errors[1]

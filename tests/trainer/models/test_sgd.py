@@ -5,6 +5,7 @@ from palate.errors import FitFailed
 from palate.kernels.lanes import padded
 from palate.model_settings import SgdSettings
 from palate_trainer.assembly import assemble
+from palate_trainer.fitting import fit_model
 from palate_trainer.models.sgd import model as sgd
 from palate_trainer.models.sgd.kernel import Parameters, epoch
 from palate_trainer.numerics.measures import rmse
@@ -111,3 +112,11 @@ def test_folded_in_users_are_as_good_as_trained_ones():
 def test_a_diverging_fit_fails():
     with pytest.raises(FitFailed, match="diverged"):
         sgd.train("mf-mpc", generated(), SgdSettings(learning_rate=5, regularization=0), Run())
+
+
+@pytest.mark.parametrize("name", ["svdpp", "mf-mpc"])
+def test_context_alone_predicts_when_the_users_own_vector_is_held_at_zero(name):
+    train, test = generated().split(np.arange(5000) % 5 == 0)
+    settings = SgdSettings(learning_rate=0.05, regularization=0.01, fold_in_regularization=1e9)
+    predicted = Served(fit_model(name, train, settings, Run()).model, train).predict(test)
+    assert rmse(predicted["rating"], test.values) < 0.75 * test.values.std()

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from palate.lists.eligible import Shelves
+from palate.lists.path import make_list
+from palate.lists.query import Query
+from palate.model_settings import BaselineSettings
+from palate.signals.history import NO_ROWS
 from palate_trainer.data.dataset import Rows
+from palate_trainer.fitting import fit_model
+from palate_trainer.run import Run
+from palate_trainer.served import Served
 from palate_trainer.signals.picks import fit_picks
 from tests.support import generated
 
@@ -31,3 +39,11 @@ def test_the_rank_follows_the_number_of_tastes(clubs):
     own = np.arange(900)[:, None] % clubs == np.arange(200) % clubs
     table = sparse.csr_array(5.0 * (rng.random(own.shape) < np.where(own, 0.6, 0.02)))
     assert fit_picks(replace(data, by_user=Rows.of(table)), None, 0).rank in (clubs, 2 * clubs)
+
+
+def test_groups_steer_picks_even_for_a_model_that_ignores_them():
+    data = generated()
+    served = Served(fit_model("baseline", data, BaselineSettings(), Run()).model, data)
+    profile = served.scorer.profile(NO_ROWS, np.empty(0), {"club": "Horror"})
+    rows = make_list(served.scorer, Shelves(80), Query(profile, 5)).rows
+    assert set((served.scorer.model.items.keys[rows] - 1) % 4) == {2}
