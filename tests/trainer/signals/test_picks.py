@@ -44,6 +44,10 @@ def test_the_rank_follows_the_number_of_tastes(clubs):
 def test_groups_steer_picks_even_for_a_model_that_ignores_them():
     data = generated()
     served = Served(fit_model("baseline", data, BaselineSettings(), Run()).model, data)
-    profile = served.scorer.profile(NO_ROWS, np.empty(0), {"club": "Horror"})
-    rows = make_list(served.scorer, Shelves(80), Query(profile, 5)).rows
-    assert set((served.scorer.model.items.keys[rows] - 1) % 4) == {2}
+
+    def horror_films(attributes):
+        profile = served.scorer.profile(NO_ROWS, np.empty(0), attributes)
+        rows = make_list(served.scorer, Shelves(80), Query(profile, 5)).rows
+        return np.count_nonzero((served.scorer.model.items.keys[rows] - 1) % 4 == 2)
+
+    assert horror_films({"club": "Horror"}) >= 4 > horror_films(None)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from palate.kernels import lanes
 from palate.kernels.compile import Floats, Index, Ints, Longs, Real, f32, kernel, routine, u32, u64
-from palate.kernels.lanes import LANES, Width, load, splat, store
+from palate.kernels.lanes import LANES, Width, load, splat, store, total
 from palate.kernels.linear import (
     GATHER_ROWS,
     add_gram,
@@ -85,7 +84,7 @@ def draw_rows(
     for row in range(first, last):
         if starts[row] == starts[row + 1]:
             continue
-        x, seed, total = rows[row], random_bits(stream, row), f32(0)
+        x, seed, squared = rows[row], random_bits(stream, row), f32(0)
         for r in range(width):
             step[r] = 0
             for c in range(width):
@@ -105,12 +104,12 @@ def draw_rows(
                 high = (bounds[level, 1] - scores[j]) * weights[j]
                 errors[j] = truncated_normal(low, high, uniform(seed, width + start + j))
             for j in range(len(own)):
-                total += errors[j] * errors[j]
+                squared += errors[j] * errors[j]
                 errors[j] *= weights[j]
                 weights[j] *= weights[j]
             add_rows(step, errors, design, own)
             add_gram(gram, design, own, weights, scratch)
-        squares[row] = total
+        squares[row] = squared
         factorise(gram)
         solve_lower(gram, step)
         solve_upper(gram, step)
@@ -128,7 +127,7 @@ def _dot(table: Floats, row: int, vector: Floats) -> Real:
     sums = splat(0)
     for c in range(0, len(vector), LANES):
         sums = sums + load(table, row * table.shape[1] + c) * load(vector, c)
-    return lanes.total(sums)
+    return total(sums)
 
 
 @kernel
