@@ -11,6 +11,7 @@ COPY --from=build /opt/palate /opt/palate
 RUN useradd --uid 10001 --create-home palate \
     && install --directory --owner palate --group palate /data /secrets
 USER 10001
+WORKDIR /data
 ENV PATH=/opt/palate/bin:$PATH PALATE_HOME=/data NUMBA_CACHE_DIR=/data/compiled
 EXPOSE 8000
 CMD ["palate", "serve", "--host", "0.0.0.0"]

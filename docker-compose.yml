@@ -46,7 +46,7 @@ services:
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/readyz')"]
+      test: [CMD, python, -c, "from palate import Client; Client('http://127.0.0.1:8000').ready()"]
       interval: 10s
       start_period: 60s
 

@@ -19,6 +19,5 @@ def delete(db: Database, artefacts: ArtefactStore, number: int) -> None:
 
 def prune(db: Database, artefacts: ArtefactStore, keep: int) -> None:
     """Drop old versions, and folders that a dead trainer left behind."""
-    kept = versions.prune(db, keep)
-    if len(kept) >= keep:
-        artefacts.prune(get_state(db).instance, kept, below=kept[keep - 1])
+    instance = get_state(db).instance
+    artefacts.prune(instance, *versions.prune(db, keep))

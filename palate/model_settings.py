@@ -51,6 +51,9 @@ class ServedSettings(ModelSettings):
 
 class LinearSettings(ServedSettings):
     sigma: Annotated[_Real, Field(gt=0, le=1e10)] | None = None
+    calibration: (
+        Annotated[list[tuple[_Real, Annotated[_Real, Field(gt=0)]]], Field(max_length=63)] | None
+    ) = None
 
 
 class BaselineSettings(LinearSettings):

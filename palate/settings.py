@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from palate.errors import InvalidInput, invalid_fields
+from palate.errors import InvalidInput, NotFound, invalid_fields
 
 
 def _available_cores() -> int:
@@ -31,9 +31,20 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(15, ge=1, le=3600)
     ray_address: str | None = None
 
-    def ensure_home(self) -> Path:
+    @property
+    def uses_sqlite(self) -> bool:
+        return not self.database_url or self.database_url.get_secret_value().startswith("sqlite")
+
+    def make_home(self) -> None:
         # Owner only: the home holds keys and people's ratings.
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def existing_home(self) -> Path:
+        if not self.home.is_dir():
+            raise NotFound(
+                f"There is no Palate home at {self.home.resolve()}. Run this in the folder where "
+                "it is, or set PALATE_HOME. `palate serve` creates one."
+            )
         return self.home.resolve()
 
 

@@ -16,6 +16,7 @@ from palate.settings import Settings
 from palate.store import open_database
 from palate_app.api.launch import Launch
 from palate_app.api.main import build_app
+from palate_app.api.protocol import ImpatientProtocol
 from palate_trainer.jobs.worker import Worker
 from tests import support
 from tests.support import need
@@ -36,13 +37,15 @@ def real_data():
 
 
 @pytest.fixture
-def postgres_url():
-    """An empty database of this test's own."""
+def postgres_url(request):
+    """An empty database of this test's own. A parameter gives it that encoding and the C locale."""
     reason = "set PALATE_TEST_POSTGRES to the URL of a Postgres that may create databases"
     server = need(os.environ.get("PALATE_TEST_POSTGRES"), reason)
     name = f"palate_test_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        encoding = getattr(request, "param", None)
+        options = f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0" if encoding else ""
+        admin.execute(f"CREATE DATABASE {name} {options}")
         yield make_url(server).set(database=name).render_as_string(hide_password=False)
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
@@ -62,7 +65,8 @@ def settings(request, tmp_path):
 
 @pytest.fixture
 def db(settings):
-    database = open_database(settings)
+    database = open_database(settings, create=True)
+    settings.make_home()
     yield database
     database.close()
 
@@ -73,8 +77,14 @@ def serve_here(settings, tmp_path):
     with ExitStack() as stack:
 
         def start(access="keys"):
+            open_database(settings, create=True).close()
+            settings.make_home()
             app = build_app(settings, Launch(access=access, scratch=tmp_path / "scratch"))
-            server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="on", ws="none"))
+            server = uvicorn.Server(
+                uvicorn.Config(
+                    app, log_config=None, lifespan="on", ws="none", http=ImpatientProtocol
+                )
+            )
             listener = socket.create_server(("127.0.0.1", 0))
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()

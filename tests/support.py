@@ -28,6 +28,10 @@ GENRES = ["Comedy", "Drama", "Horror", "Sci-Fi"]
 QUICK = {"model": "bayes", "params": {"epochs": 20, "factors": 7}, "evaluate": False}
 
 
+def only_on(database):
+    return pytest.mark.parametrize("settings", [database], indirect=True)
+
+
 def need(found, reason):
     """Skip without `found`, except in CI, where nothing may skip."""
     if not found:
@@ -130,6 +134,11 @@ def trained(http, **request):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def environment(settings, **more):

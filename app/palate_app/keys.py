@@ -2,8 +2,6 @@
 
 import os
 import secrets
-import tempfile
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from pydantic import SecretStr
 
 from palate.errors import InvalidInput
 from palate.settings import Settings
+from palate_app.scratch import first_to_write
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Keys:
 def load_keys(settings: Settings) -> Keys:
     def resolve(configured: SecretStr | None, name: str) -> str:
         if configured is None:
-            return generated_secret(settings.ensure_home() / f"{name}.key")
+            return generated_secret(settings.existing_home() / f"{name}.key")
         if key := configured.get_secret_value().strip():
             return key
         raise InvalidInput(f"PALATE_{name.upper()}_KEY is blank. Set a key, or unset it.")
@@ -33,13 +32,10 @@ def load_keys(settings: Settings) -> Keys:
 def generated_secret(path: Path) -> str:
     """Read the secret at `path`, first creating it with mode 0600 if it is missing."""
     if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_hex(24) + "\n")
+        with first_to_write(path) as draft:
+            draft.write(f"{secrets.token_hex(24)}\n".encode())
             draft.flush()
             os.fsync(draft.fileno())
-            # A link appears whole or not at all, so processes that race agree on one secret.
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
     if secret := path.read_text().strip():
         return secret
     raise InvalidInput(f"{path} is empty. Delete it to have a new secret generated.")

@@ -7,7 +7,7 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -50,51 +50,98 @@ def folder_name(version: int, instance: str) -> str:
     return f"v{version}-{instance}"
 
 
+def checked_files(
+    folder: str, checksum: str, get: Callable[[str], bytes]
+) -> Iterator[tuple[str, bytes]]:
+    """A version's files one at a time, the manifest first."""
+
+    def checked(name: str, expected: str) -> tuple[str, bytes]:
+        if not re.fullmatch(r"\w[\w.]*", name) or _checksum(content := get(name)) != expected:
+            raise DamagedArtefact(folder, f"{name} does not match its checksum")
+        return name, content
+
+    yield (manifest := checked(_MANIFEST, checksum))
+    for name, expected in orjson.loads(manifest[1])["checksums"].items():
+        yield checked(name, expected)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 class ArtefactStore:
     def __init__(self, settings: Settings) -> None:
-        location = settings.artefacts or str(settings.ensure_home() / "artefacts")
+        location = settings.artefacts or str(settings.existing_home() / "artefacts")
         try:
             self._files, self._root = fsspec.url_to_fs(location, use_listings_cache=False)
         except (ImportError, ValueError) as error:
             raise InvalidInput(
                 f"PALATE_ARTEFACTS cannot be used: {error}. For S3, install the `s3` extra."
             ) from None
+        # S3 needs no folders, and making one there tries to create the bucket.
+        self._needs_folders = "s3" not in self._files.protocol
 
     def write(self, folder: str, artefact: Artefact) -> str:
         """Write the folder whole and durably, and return its checksum."""
+        checksums: dict[str, str] = {}
+
+        def files() -> Iterator[tuple[str, bytes]]:
+            for name, array in artefact.arrays.items():
+                np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+                checksums[f"{name}.npy"] = _checksum(content := buffer.getvalue())
+                yield f"{name}.npy", content
+            manifest = {
+                "format_version": FORMAT_VERSION,
+                **artefact.manifest,
+                "checksums": checksums,
+            }
+            checksums[_MANIFEST] = _checksum(
+                text := orjson.dumps(manifest, option=orjson.OPT_INDENT_2)
+            )
+            yield _MANIFEST, text
+
+        self.write_files(folder, files())
+        return checksums[_MANIFEST]
+
+    def write_files(self, folder: str, files: Iterable[tuple[str, bytes]]) -> None:
         try:
+            if self._needs_folders:
+                with self._reporting("written"):
+                    self._files.makedirs(f"{self._root}/{folder}", exist_ok=True)
+            for name, content in files:
+                with self._reporting("written"):
+                    self._files.pipe_file(f"{self._root}/{folder}/{name}", content)
+                    self._sync(f"{folder}/{name}")
             with self._reporting("written"):
-                self._files.makedirs(f"{self._root}/{folder}", exist_ok=True)
-                checksums = {}
-                for name, array in artefact.arrays.items():
-                    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
-                    checksums[f"{name}.npy"] = self._put(f"{folder}/{name}.npy", buffer.getvalue())
-                manifest = {"format_version": FORMAT_VERSION, **artefact.manifest}
-                text = orjson.dumps(
-                    {**manifest, "checksums": checksums}, option=orjson.OPT_INDENT_2
-                )
-                checksum = self._put(f"{folder}/{_MANIFEST}", text)
                 self._sync(folder)
                 self._sync("")
-        except Unavailable:
+        except BaseException:
             with suppress(Unavailable):
                 self.delete(folder)
             raise
-        return checksum
 
     def read(self, folder: str, checksum: str) -> Artefact:
-        manifest = orjson.loads(self._get(folder, _MANIFEST, checksum))
+        files = self.read_files(folder, checksum)
+        manifest = orjson.loads(next(files)[1])
         if manifest["format_version"] > FORMAT_VERSION:
             raise NewerArtefact
         arrays = {
-            name.removesuffix(".npy"): np.load(
-                io.BytesIO(self._get(folder, name, expected)), allow_pickle=False
-            )
-            for name, expected in manifest["checksums"].items()
+            name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
+            for name, content in files
         }
         if manifest["format_version"] == 1:
             manifest["parts"], arrays = split_into_parts(manifest.pop("scoring"), arrays)
         return Artefact(manifest, arrays)
+
+    def read_files(self, folder: str, checksum: str) -> Iterator[tuple[str, bytes]]:
+        def get(name: str) -> bytes:
+            with self._reporting("read"):
+                try:
+                    return bytes(self._files.cat_file(f"{self._root}/{folder}/{name}"))
+                except FileNotFoundError:
+                    raise DamagedArtefact(folder, f"{name} is missing") from None
+
+        return checked_files(folder, checksum, get)
 
     def delete(self, folder: str) -> None:
         with self._reporting("cleaned"), suppress(FileNotFoundError):
@@ -102,27 +149,13 @@ class ArtefactStore:
 
     def prune(self, instance: str, kept: Collection[int], below: int) -> None:
         """Delete this database's other folders, sparing new ones that may be half written."""
-        with self._reporting("listed"):
+        paths = []
+        with self._reporting("listed"), suppress(FileNotFoundError):
             paths = self._files.ls(self._root, detail=False)
         for path in paths:
             match = re.search(rf"/(v(\d+)-{instance})/?$", path)
             if match and int(match[2]) < below and int(match[2]) not in kept:
                 self.delete(match[1])
-
-    def _put(self, path: str, content: bytes) -> str:
-        self._files.pipe_file(f"{self._root}/{path}", content)
-        self._sync(path)
-        return hashlib.sha256(content).hexdigest()
-
-    def _get(self, folder: str, name: str, checksum: str) -> bytes:
-        with self._reporting("read"):
-            try:
-                content: bytes = self._files.cat_file(f"{self._root}/{folder}/{name}")
-            except FileNotFoundError:
-                raise DamagedArtefact(folder, f"{name} is missing") from None
-        if hashlib.sha256(content).hexdigest() != checksum:
-            raise DamagedArtefact(folder, f"{name} does not match its checksum")
-        return content
 
     def _sync(self, path: str) -> None:
         if isinstance(self._files, LocalFileSystem) and os.name == "posix":

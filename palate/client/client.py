@@ -7,7 +7,6 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
-from urllib.parse import quote
 
 import httpx
 import orjson
@@ -15,11 +14,12 @@ from pydantic import BaseModel, TypeAdapter
 
 from ..contract import admin, limits, schemas
 from ..contract.fields import Id
+from .transport import connect, request
 
 AnyId = str | int
 _Answer = TypeVar("_Answer", bound=BaseModel)
 _Page = TypeVar("_Page", bound=schemas.Page)
-_ID = TypeAdapter[str](Id)
+_id = TypeAdapter[str](Id).validate_python
 _FILE_TIMEOUT = 3600
 
 
@@ -39,7 +39,7 @@ class Client:
     ) -> None:
         key = key or os.environ.get("PALATE_ADMIN_KEY") or os.environ.get("PALATE_API_KEY")
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout)
+        self._http = connect(url, headers, timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -65,11 +65,11 @@ class Client:
         )
 
     def ratings(self, user: AnyId) -> Iterator[schemas.StoredRating]:
-        for page in self._pages(schemas.RatingPage, f"/users/{_segment(user)}/ratings"):
+        for page in self._pages(schemas.RatingPage, "/user/ratings", id=_id(user)):
             yield from page.ratings
 
     def delete_rating(self, user: AnyId, item: AnyId) -> None:
-        self._send("DELETE", f"/users/{_segment(user)}/ratings/{_segment(item)}")
+        self._send("DELETE", "/user/ratings", id=_id(user), item=_id(item))
 
     def predict(self, user: AnyId, item: AnyId) -> schemas.Prediction:
         return self._ask(schemas.Prediction, "GET", "/predict", user=user, item=item)
@@ -94,7 +94,7 @@ class Client:
         explain: bool = False,
     ) -> schemas.TopList:
         options = _filters(n, offset, genre, exclude) | {"rank_by": rank_by, "explain": explain}
-        return self._ask(schemas.TopList, "GET", f"/users/{_segment(user)}/top", **options)
+        return self._ask(schemas.TopList, "GET", "/user/top", id=_id(user), **options)
 
     def top_for_visitor(
         self,
@@ -128,19 +128,17 @@ class Client:
         genre: str | Sequence[str] = (),
         exclude: Sequence[AnyId] = (),
     ) -> schemas.SimilarList:
-        path = f"/items/{_segment(item)}/similar"
-        return self._ask(schemas.SimilarList, "GET", path, **_filters(n, offset, genre, exclude))
+        filters = _filters(n, offset, genre, exclude)
+        return self._ask(schemas.SimilarList, "GET", "/item/similar", id=_id(item), **filters)
 
     def put_user(self, user: AnyId, attributes: Mapping[str, Any]) -> schemas.User:
-        return self._ask(
-            schemas.User, "PUT", f"/users/{_segment(user)}", {"attributes": attributes}
-        )
+        return self._ask(schemas.User, "PUT", "/user", {"attributes": attributes}, id=_id(user))
 
     def get_user(self, user: AnyId) -> schemas.User:
-        return self._ask(schemas.User, "GET", f"/users/{_segment(user)}")
+        return self._ask(schemas.User, "GET", "/user", id=_id(user))
 
     def delete_user(self, user: AnyId) -> None:
-        self._send("DELETE", f"/users/{_segment(user)}")
+        self._send("DELETE", "/user", id=_id(user))
 
     def users(self) -> Iterator[schemas.User]:
         for page in self._pages(schemas.UserPage, "/users"):
@@ -155,13 +153,13 @@ class Client:
     ) -> schemas.Item:
         """A field left as None keeps its value."""
         body = _given(title=title, genres=genres, hidden=hidden)
-        return self._ask(schemas.Item, "PUT", f"/items/{_segment(item)}", body)
+        return self._ask(schemas.Item, "PUT", "/item", body, id=_id(item))
 
     def get_item(self, item: AnyId) -> schemas.Item:
-        return self._ask(schemas.Item, "GET", f"/items/{_segment(item)}")
+        return self._ask(schemas.Item, "GET", "/item", id=_id(item))
 
     def delete_item(self, item: AnyId) -> None:
-        self._send("DELETE", f"/items/{_segment(item)}")
+        self._send("DELETE", "/item", id=_id(item))
 
     def items(self, search: str | None = None) -> Iterator[schemas.Item]:
         for page in self._pages(schemas.ItemPage, "/items", q=search):
@@ -272,14 +270,11 @@ class Client:
     def _ask(
         self, kind: type[_Answer], method: str, path: str, body: Any = None, /, **query: Any
     ) -> _Answer:
-        return kind.model_validate_json(self._send(method, path, body, _given(**query)).content)
+        return kind.model_validate_json(self._send(method, path, body, **query).content)
 
-    def _send(self, method: str, path: str, body: Any = None, query: Any = None) -> httpx.Response:
+    def _send(self, method: str, path: str, body: Any = None, /, **query: Any) -> httpx.Response:
         content = None if body is None else orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY)
-        headers = {"Content-Type": "application/json"}
-        return _checked(
-            self._http.request(method, path, params=query, content=content, headers=headers)
-        )
+        return _checked(request(self._http, method, path, _given(**query), content))
 
 
 def _checked(response: httpx.Response) -> httpx.Response:
@@ -290,11 +285,6 @@ def _checked(response: httpx.Response) -> httpx.Response:
         raise ApiError(response.status_code, response.reason_phrase)
     problem = response.json()
     raise ApiError(response.status_code, problem["detail"], problem.get("errors", ()))
-
-
-def _segment(name: AnyId) -> str:
-    # Checked here, because httpx would resolve ".." and send the request to another route.
-    return quote(_ID.validate_python(name), safe="")
 
 
 def _filters(

@@ -43,6 +43,9 @@ class DataCounts(BaseModel):
     items: int
     revision: int
     ratings_written: int
+    metadata_written: int = 0
+    described_users: int = Field(0, description="Those with attributes.")
+    described_items: int = Field(0, description="Those with a title or genres.")
 
 
 class VersionSummary(BaseModel):
@@ -65,6 +68,7 @@ class Version(VersionSummary):
     live: bool
     pinned: bool
     held_back: str | None = Field(description="Why this version did not go live.")
+    load_error: str | None = Field(None, description="Why a server could not load it.")
     created_at: datetime
 
 
@@ -106,6 +110,7 @@ class Stats(BaseModel):
     settings: StoreSettings
     live: Version | None
     ratings_since_training: int | None
+    metadata_since_training: int | None = Field(description="Changes to users and items.")
     unfinished_imports: list[str]
 
 

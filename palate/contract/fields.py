@@ -1,5 +1,6 @@
 """The rules for ids, ratings, timestamps and metadata, wherever they come in."""
 
+import re
 import time
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -27,6 +28,8 @@ MILLISECONDS_FROM = 1e11
 EARLIEST_TIMESTAMP = datetime(1900, 1, 1, tzinfo=UTC).timestamp()
 
 _NO_NUL = r"^[^\x00]*$"
+# Fewer digits may be a date: 20240131.
+_EPOCH_TEXT = re.compile(r"[0-9]{9,14}(\.[0-9]+)?")
 _LARGEST_WHOLE = 10 ** (limits.ID_LENGTH - 1)
 
 
@@ -57,10 +60,17 @@ Id = Annotated[
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
+def _iso_date(text: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return None
+
+
 def epoch_seconds(value: Any) -> float:
     """Read epoch seconds, epoch milliseconds or an ISO 8601 date, which is UTC unless it says."""
     if isinstance(value, str):
-        value = datetime.fromisoformat(value)
+        value = float(value) if _EPOCH_TEXT.fullmatch(value) else _iso_date(value)
     if isinstance(value, datetime):
         value = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
     elif isinstance(value, bool) or not isinstance(value, int | float):

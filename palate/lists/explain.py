@@ -2,22 +2,24 @@
 
 import numpy as np
 
-from palate.kernels.compile import Doubles
+from palate.kernels.compile import Doubles, Longs
 from palate.lists.path import Listed
 from palate.lists.query import Query
 from palate.signals.scorer import Scorer
 
 _NUDGE = 0.05
+_MOST_RATINGS = 2_000
 
 
-def contributions(scorer: Scorer, query: Query, listed: Listed) -> Doubles:
-    """Listed items × rated items.
+def contributions(scorer: Scorer, query: Query, listed: Listed) -> tuple[Longs, Doubles]:
+    """The places in the history of its highest ratings, and listed items × those places.
 
     The latent score and P(pick) are both sums with a term for each rating. Each term is weighed
     by how fast the list's score moves with that sum.
     """
     user, (rows, scores, predicted) = query.user, listed
-    to_latent = scorer.rating.contributions(user.history, rows)
+    places = np.sort(np.argsort(-user.history.ratings, kind="stable")[:_MOST_RATINGS])
+    to_latent = scorer.rating.contributions(user.history, places, rows)
     # The user's bias moves every latent score one for one, which gives the slopes.
     nudged = user.rating.vector.copy()
     nudged[-1] += _NUDGE
@@ -25,8 +27,10 @@ def contributions(scorer: Scorer, query: Query, listed: Listed) -> Doubles:
     if query.rank_by == "rating":
         slopes = (moved["rating"] - predicted["rating"]) / _NUDGE
         # A rating that is clipped at the top of the scale still has its reasons.
-        return np.asarray(to_latent * np.maximum(slopes, 0.01 * scorer.model.rating.unit)[:, None])
+        return places, np.asarray(
+            to_latent * np.maximum(slopes, 0.01 * scorer.model.rating.unit)[:, None]
+        )
     like = predicted["like"]
     slopes = scores / like * (moved["like"] - like) / _NUDGE
-    to_pick = scorer.picks.contributions(user.history, rows)
-    return np.asarray(to_pick * like[:, None] + to_latent * slopes[:, None])
+    to_pick = scorer.picks.contributions(user.history, places, rows)
+    return places, np.asarray(to_pick * like[:, None] + to_latent * slopes[:, None])

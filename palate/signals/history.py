@@ -15,3 +15,6 @@ class History(NamedTuple):
     ratings: Doubles
     liked: Flags
     groups: Ints
+
+
+NO_HISTORY = History(NO_ROWS, np.empty(0), np.empty(0, bool), NO_ROWS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.artefacts.part import Part, with_room
-from palate.kernels.compile import Doubles, Flags, Floats, Ints, Records, brief_kernel, f32
+from palate.kernels.compile import Doubles, Flags, Floats, Ints, Longs, Records, brief_kernel, f32
 from palate.kernels.linear import add_row
 from palate.scale import Scale
 from palate.signals.history import History
@@ -79,26 +79,29 @@ class PickSignal:
     def read(self, history: History) -> UserPicks:
         return self._add_up(history)[0]
 
-    def contributions(self, history: History, rows: Ints) -> Floats:
-        """Items × rated items: P(pick) is a sum with a term for each rating."""
-        return (self.vectors[rows] @ self.vectors[history.rows].T) * self._add_up(history)[1]
+    def contributions(self, history: History, places: Longs, rows: Ints) -> Floats:
+        """Items × these places in the history: P(pick) is a sum with a term for each rating."""
+        shares = self._add_up(history)[1][places]
+        return (self.vectors[rows] @ self.vectors[history.rows[places]].T) * shares
 
-    def set_genres(self, rows: list[int], genres: Sequence[Sequence[str]]) -> None:
-        """Estimate these items as if they had no ratings, making room for any that are new."""
-        size = max(rows, default=0) + 1
-        self.items, self.vectors = with_room(self.items, size), with_room(self.vectors, size)
-        self.vectors[rows], self.items[rows] = estimate_from_genres(self.model, self._known, genres)
+    @property
+    def per_item(self) -> tuple[Floats, Records]:
+        return self.vectors, self.items
 
-    def set_ratings(
-        self, rows: list[int], vectors: Floats, unrated: Records, counts: Doubles
-    ) -> None:
-        """Grow unrated items to the size that so many ratings usually give."""
+    def make_room(self, rows: int) -> None:
+        self.items, self.vectors = with_room(self.items, rows), with_room(self.vectors, rows)
+
+    def from_genres(self, genres: Sequence[Sequence[str]]) -> tuple[Floats, Records]:
+        return estimate_from_genres(self.model, self._known, genres)
+
+    def add_ratings(self, vectors: Floats, unrated: Records, counts: Doubles) -> None:
+        """Grow estimates of unrated items to the size that so many ratings usually give."""
         growth = usual_norm(counts) / usual_norm(np.zeros(1))
         unrated["popularity"] += np.minimum(counts / self.model.users, 1)
         unrated["norm"] *= growth
         # The vector is only a guess from genres, so it should not sway its raters more as it grows.
         unrated["weight"] /= growth
-        self.items[rows], self.vectors[rows] = unrated, vectors * growth[:, None]
+        vectors *= growth[:, None]
 
     def _add_up(self, history: History) -> tuple[UserPicks, Floats]:
         vector = np.zeros(self.vectors.shape[1], np.float32)

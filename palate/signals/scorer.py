@@ -1,6 +1,6 @@
 """A model in use: its signals, over its own items and those added since."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from palate.kernels.compile import Ints, Records
 from palate.scale import Scale
 from palate.signals.groups import group_rows
 from palate.signals.history import NO_ROWS, History
+from palate.signals.new_items import NewItems
 from palate.signals.picks import PickSignal, UserPicks
 from palate.signals.rating.signal import RatingSignal, UserFactors
 
@@ -31,10 +32,13 @@ class Scorer:
         self.model = model
         self.rating = RatingSignal(model.rating, model.items, scale)
         self.picks = PickSignal(model.picks, model.items, scale)
-        self.size = len(model.items.keys)
-        self._before_ratings: dict[int, tuple[Any, ...]] = {}
+        self.new_items = NewItems(model.items, self.rating, self.picks)
         self.set_scale(scale)
-        self.unknown_item = self.add_items([[]])[0]
+        self.unknown_item = self.new_items.add([[]])[0]
+
+    @property
+    def size(self) -> int:
+        return self.new_items.size
 
     def set_scale(self, scale: Scale) -> None:
         self.rating.set_scale(scale)
@@ -57,29 +61,3 @@ class Scorer:
 
     def predict(self, profile: Profile, rows: Ints) -> Records:
         return self.rating.predict(profile.rating, rows)
-
-    def add_items(self, genres: Sequence[Sequence[str]]) -> list[int]:
-        rows = list(range(self.size, self.size + len(genres)))
-        self.set_genres(rows, genres)
-        self.size += len(rows)
-        return rows
-
-    def set_genres(self, rows: list[int], genres: Sequence[Sequence[str]]) -> None:
-        """Estimate these added items afresh, as if they had no ratings."""
-        self.rating.set_genres(rows, genres)
-        self.picks.set_genres(rows, genres)
-        for row in rows:
-            self._before_ratings.pop(row, None)
-
-    def set_ratings(self, totals: Mapping[int, tuple[int, float]]) -> None:
-        """Give (count, mean) for each row that was unrated at training and is rated now."""
-        before = self._before_ratings
-        fresh = np.array([row for row in totals if row not in before], np.int32)
-        tables = self.rating.items, self.picks.vectors, self.picks.items
-        estimates = self.predict(self.stranger, fresh)["rating"], *(each[fresh] for each in tables)
-        before.update(zip(fresh.tolist(), zip(*estimates, strict=True), strict=True))
-        if rows := list(before):
-            predicted, rated, vectors, picked = map(np.array, zip(*before.values(), strict=True))
-            counts, means = np.array([totals.get(row, (0, 0.0)) for row in rows]).T
-            self.rating.set_ratings(rows, rated, counts, means - predicted)
-            self.picks.set_ratings(rows, vectors, picked, counts)

@@ -1,37 +1,42 @@
 """Transactions, and the few things that SQLite and Postgres spell differently."""
 
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 from sqlalchemy import (
+    URL,
     ColumnElement,
     Connection,
     Double,
     Table,
     exc,
+    func,
     literal_column,
     select,
     text,
     update,
 )
 
-from palate.errors import Unavailable
+from palate.errors import PalateError, Unavailable
 from palate.scale import Scale
-from palate.settings import Settings
 from palate.store import tables
-from palate.store.engines import make_engines, store_url
+from palate.store.engines import Engines
+from palate.store.sqlite import Sqlite
 
 _state = tables.state.c
-_NEXT_REVISION = (
-    update(tables.state)
-    .values(revision=_state.revision + 1)
-    .returning(_state.revision, _state.scale_low, _state.scale_high, _state.liked_above)
+_NEXT_REVISION = update(tables.state).values(revision=_state.revision + 1)
+_FOR_WRITERS = select(
+    _state.instance, _state.revision, _state.scale_low, _state.scale_high, _state.liked_above
 )
 _LOCK = update(tables.state).values(revision=_state.revision)
+_OUTAGES = exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError
+
+
+class DatabaseAway(Unavailable):
+    """It is down, full or locked, so the same work may succeed later."""
 
 
 def stored_scale(row: Any) -> Scale | None:
@@ -43,51 +48,64 @@ def as_json(values: Iterable[Any]) -> str:
     return orjson.dumps(list(values)).decode()
 
 
+def _engines(url: URL) -> Engines:
+    if url.get_backend_name() == "sqlite":
+        return Sqlite(url)
+    from palate.store.postgres import Postgres  # Its driver takes a while to import.
+
+    return Postgres(url)
+
+
 class Database:
-    def __init__(self, settings: Settings) -> None:
-        url = store_url(settings)
+    def __init__(self, url: URL, lease_seconds: float = 0) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.lease_seconds = settings.lease_seconds
-        self.reader, self._snapshots, self._writer = make_engines(url)
-        driver = self.reader.dialect.loaded_dbapi
-        self.faults: tuple[type[Exception], ...] = (
-            exc.OperationalError,
-            exc.InterfaceError,
-            exc.InternalError,
-            exc.TimeoutError,
-            sqlite3.OperationalError if self.is_sqlite else driver.OperationalError,
-        )
+        self.lease_seconds = lease_seconds
+        self.engines = _engines(url)
 
     def close(self) -> None:
-        self.reader.dispose()
-        self._writer.dispose()
+        self.engines.close()
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Report a database that is down, full or locked as `Unavailable`."""
+        """Turn the failures that a user can act on into errors that say how."""
         try:
             yield
-        except self.faults as error:
-            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
-            raise Unavailable(
-                f"The database is unavailable: {cause}. "
+        except PalateError:
+            raise
+        except Exception as error:
+            cause = getattr(error, "orig", error)
+            if explained := self.engines.explain(cause):
+                raise explained from error
+            if not isinstance(error, _OUTAGES + self.engines.faults):
+                raise
+            raise DatabaseAway(
+                f"The database is unavailable: {str(cause).strip().splitlines()[0]}. "
                 "Check that it is running and that its disk has room, then try again."
             ) from error
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self.guarded(), self.reader.connect() as connection:
+        with self.guarded(), self.engines.reader.connect() as connection:
             yield connection
+
+    def fetch(self, sql: str, parameters: Mapping[str, Any]) -> Sequence[Any]:
+        """For the hottest query, where SQLAlchemy's bookkeeping would cost more than the work."""
+        try:
+            return self.engines.fetch(sql, parameters)
+        except Exception:
+            # The kept connection may date from before a restart of the database.
+            with self.guarded():
+                return self.engines.fetch(sql, parameters)
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Several reads that all see the same moment."""
-        with self.guarded(), self._snapshots.begin() as connection:
+        with self.guarded(), self.engines.snapshots.begin() as connection:
             yield connection
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
-        with self.guarded(), self._writer.begin() as connection:
+        with self.guarded(), self.engines.transaction() as connection:
             yield connection
 
     @contextmanager
@@ -105,15 +123,16 @@ class Database:
         stays true until it commits. Throughput comes from putting many changes in one turn.
         """
         with self.transaction() as connection:
-            row = connection.execute(_NEXT_REVISION).one()
-            yield Write(self, connection, row.revision, stored_scale(row))
+            connection.execute(_NEXT_REVISION)
+            row = connection.execute(_FOR_WRITERS).one()
+            yield Write(self, connection, row.instance, row.revision, stored_scale(row))
 
-    def erase_log(self) -> None:
-        """Empty SQLite's write-ahead log, which still holds the bytes of deleted rows."""
-        if self.is_sqlite:
-            # The writer's short time-out: behind a long read, leave it to the next checkpoint.
-            with self.guarded(), closing(self._writer.raw_connection()) as connection:
-                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def require_storable(self, blocks: Iterable[Any]) -> None:
+        """Refuse text that the database's encoding cannot hold."""
+        if self.engines.encoding not in ("UTF8", "SQL_ASCII"):
+            with self.read() as connection:
+                for block in blocks:
+                    connection.execute(select(func.length(as_json(block))))
 
     @property
     def now(self) -> ColumnElement[float]:
@@ -133,6 +152,10 @@ class Database:
         wanted = f"SELECT CAST(value AS integer) FROM {self.each(parameter)}"
         return f"{column} IN ({wanted})" if self.is_sqlite else f"{column} = ANY(ARRAY({wanted}))"
 
+    def position(self, part: bytes, whole: ColumnElement[bytes]) -> ColumnElement[int]:
+        """From 1, or 0 if it is not there."""
+        return (func.instr if self.is_sqlite else func.pg_catalog.position)(whole, part)
+
     def joined(self, column: str) -> str:
         """SQL that aggregates numbers into comma-separated text, far quicker to read than rows."""
         if self.is_sqlite:
@@ -146,6 +169,7 @@ class Write:
 
     db: Database
     connection: Connection
+    instance: str
     revision: int
     scale: Scale | None
 
@@ -158,11 +182,12 @@ class Write:
         if not rows:
             return
         cursor: Any = self.connection.connection.cursor()
+        target = f"{table.name} ({', '.join(table.columns.keys())})"
         if self.db.is_sqlite:
             marks = ",".join("?" * len(table.columns))
-            cursor.executemany(f"INSERT INTO {table.name} VALUES ({marks})", rows)
+            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", rows)
         else:
-            with cursor.copy(f"COPY {table.name} FROM STDIN") as copy:
+            with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
                     copy.write_row(row)
 

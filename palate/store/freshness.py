@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import Text, cast, exists, func, select
 
 from palate.contract.admin import Version
 from palate.store.database import Database
 from palate.store.imports import unfinished_imports
 from palate.store.jobs import ACTIVE
 from palate.store.state import State, read_state
-from palate.store.tables import jobs, ratings
+from palate.store.tables import items, jobs, ratings, users
 from palate.store.versions import find_version
 
 
@@ -42,4 +42,15 @@ def read_freshness(db: Database) -> Freshness:
             ),
             last_scheduled=connection.execute(scheduled).first(),
             newest_job=connection.scalar(select(func.max(jobs.c.id))),
+        )
+
+
+def count_described(db: Database) -> tuple[int, int]:
+    """How many users have attributes, and how many items have a title or genres."""
+    has_attributes = cast(users.c.attributes, Text) != "{}"
+    described = items.c.title.is_not(None) | (cast(items.c.genres, Text) != "[]")
+    with db.read() as connection:
+        return (
+            connection.execute(select(func.count()).where(has_attributes)).scalar_one(),
+            connection.execute(select(func.count()).where(described)).scalar_one(),
         )

@@ -1,16 +1,29 @@
 """Items with their titles, genres and visibility."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, or_, select, update
 
 from palate.contract.schemas import Item, ItemBody, ItemPage
 from palate.errors import NotFound
 from palate.store.database import Database, Write
+from palate.store.new_ids import require_creatable
 from palate.store.paging import page
-from palate.store.state import State, mark_catalogue_changed, read_state
+from palate.store.state import State, count_metadata_written, mark_catalogue_changed, read_state
 from palate.store.tables import items, ratings, users
+
+_ACCENTS = re.compile("[\u0300-\u036f]")
+
+
+def searchable(title: str | None) -> bytes | None:
+    """Without case or accents. As bytes, it owes nothing to a database's locale or encoding."""
+    if title is None:
+        return None
+    letters = unicodedata.normalize("NFKD", title).casefold()
+    return (letters if letters.isascii() else _ACCENTS.sub("", letters)).encode()
 
 
 def ensure_items(write: Write, ids: Collection[str]) -> dict[str, int]:
@@ -18,9 +31,9 @@ def ensure_items(write: Write, ids: Collection[str]) -> dict[str, int]:
     known = write.keys_of(items, ids)
     created = write.new_keys(items, [name for name in ids if name not in known])
     if created:
-        write.bulk_insert(
-            items, [(key, name, None, None, False, write.revision) for name, key in created.items()]
-        )
+        require_creatable(created)
+        blank = None, None, False, write.revision, None
+        write.bulk_insert(items, [(key, name, *blank) for name, key in created.items()])
         mark_catalogue_changed(write)
     return known | created
 
@@ -32,9 +45,11 @@ def put_items(write: Write, fields: Mapping[str, Mapping[str, Any]]) -> None:
         update(items).where(items.c.key == bindparam("item_key")),
         [
             {"item_key": keys[name], "revision": write.revision, **given}
+            | ({"search": searchable(given["title"])} if "title" in given else {})
             for name, given in fields.items()
         ],
     )
+    count_metadata_written(write, len(fields))
     mark_catalogue_changed(write)
 
 
@@ -74,10 +89,8 @@ def get_item(db: Database, item: str) -> Item:
 
 def list_items(db: Database, search: str | None, cursor: int | None, limit: int) -> ItemPage:
     query = select(items).where(items.c.id.is_not(None))
-    if search:
-        folded = func.casefold if db.is_sqlite else func.lower
-        literal = search.replace("/", "//").replace("%", "/%").replace("_", "/_")
-        in_title = folded(items.c.title).contains(folded(literal), escape="/")
+    if part := searchable(search):
+        in_title = db.position(part, items.c.search) > 0
         query = query.where(or_(items.c.id == search, in_title))
     with db.read() as connection:
         rows, following = page(connection, query, items.c.key, cursor, limit)
@@ -88,7 +101,7 @@ def delete_item(db: Database, item: str) -> None:
     with db.write() as write:
         key = _find_item(write.connection, item).key
         raters = select(ratings.c.user_key).where(ratings.c.item_key == key)
-        emptied = dict.fromkeys(["id", "title", "genres"])
+        emptied = dict.fromkeys(["id", "title", "genres", "search"])
         for statement in (
             update(users).where(users.c.key.in_(raters)).values(revision=write.revision),
             delete(ratings).where(ratings.c.item_key == key),

@@ -1,7 +1,8 @@
 """The job queue. A trainer holds a job by a lease that it must keep renewing."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
@@ -10,6 +11,7 @@ from palate.contract.limits import QUEUED_JOBS
 from palate.errors import Conflict, NotFound, TooBusy
 from palate.store.database import Database
 from palate.store.paging import page
+from palate.store.state import next_decision, read_state
 from palate.store.tables import jobs, state
 
 MAX_ATTEMPTS = 3
@@ -18,7 +20,7 @@ ACTIVE = jobs.c.status.in_(["queued", "running"])
 
 
 class LeaseLost(Exception):
-    """The job was cancelled, or given to another trainer."""
+    """The job was cancelled, given to another trainer, or swept away by a restore."""
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,24 @@ class Lease:
     kind: JobKind
     request: dict[str, Any]
     scheduled: bool
+    decision: int
+    instance: str
 
 
 def enqueue(db: Database, kind: JobKind, request: dict[str, Any]) -> Job:
     """Queue a job, or return the identical one that is already waiting."""
     with db.locked() as connection:
         waiting = connection.execute(select(jobs).where(jobs.c.status == "queued")).all()
+        decision = next_decision(connection)
         for row in waiting:
             if (row.kind, row.request) == (kind, request):
+                connection.execute(
+                    update(jobs).where(jobs.c.id == row.id).values(decision=decision)
+                )
                 return _job(row)
         if len(waiting) >= QUEUED_JOBS:
             raise TooBusy(f"{QUEUED_JOBS} jobs are waiting. Cancel some, or start a trainer.")
-        return _add_job(db, connection, kind, request, scheduled=False)
+        return _add_job(db, connection, kind, request, scheduled=False, decision=decision)
 
 
 def enqueue_scheduled(db: Database, request: dict[str, Any], after: int | None) -> Job | None:
@@ -47,11 +55,13 @@ def enqueue_scheduled(db: Database, request: dict[str, Any], after: int | None) 
     with db.locked() as connection:
         if connection.scalar(select(func.max(jobs.c.id))) != after:
             return None
-        return _add_job(db, connection, "train", request, scheduled=True)
+        # It decides nothing new: it repeats the decision behind the live version.
+        decision = read_state(connection).live_decision
+        return _add_job(db, connection, "train", request, scheduled=True, decision=decision)
 
 
 def _add_job(
-    db: Database, connection: Connection, kind: JobKind, request: dict[str, Any], scheduled: bool
+    db: Database, connection: Connection, kind: JobKind, request: dict[str, Any], **values: Any
 ) -> Job:
     number = (connection.scalar(select(func.max(jobs.c.id))) or 0) + 1
     connection.execute(delete(jobs).where(jobs.c.id <= number - _KEPT_JOBS, ~ACTIVE))
@@ -59,19 +69,21 @@ def _add_job(
         id=number,
         kind=kind,
         request=request,
-        scheduled=scheduled,
         status="queued",
         progress=0,
         attempts=0,
         created_at=db.now,
+        **values,
     )
-    return _job(connection.execute(new.returning(jobs)).one())
+    connection.execute(new)
+    return _job(_find(connection, number))
 
 
-def claim(db: Database) -> Lease | None:
+def claim(db: Database, kinds: Collection[JobKind] = get_args(JobKind)) -> Lease | None:
     """Take the oldest job that is waiting, or whose trainer has gone silent."""
     abandoned = (jobs.c.status == "running") & (jobs.c.heartbeat < db.now - db.lease_seconds)
-    oldest = select(jobs).where(ACTIVE, (jobs.c.status == "queued") | abandoned).order_by(jobs.c.id)
+    free = (jobs.c.status == "queued") | abandoned
+    oldest = select(jobs).where(ACTIVE, free, jobs.c.kind.in_(kinds)).order_by(jobs.c.id)
     with db.read() as connection:
         if connection.execute(oldest.limit(1)).first() is None:
             return None
@@ -95,7 +107,8 @@ def claim(db: Database) -> Lease | None:
                     revision=select(state.c.revision).scalar_subquery(),
                 )
             )
-            return Lease(row.id, row.attempts + 1, row.kind, row.request, row.scheduled)
+            asked = row.kind, row.request, row.scheduled, row.decision
+            return Lease(row.id, row.attempts + 1, *asked, read_state(connection).instance)
     return None
 
 
@@ -149,7 +162,8 @@ def list_jobs(db: Database, cursor: int | None, limit: int) -> JobPage:
 
 def _change_held(connection: Connection, lease: Lease, **values: Any) -> None:
     held = (jobs.c.id == lease.job, jobs.c.attempts == lease.attempt, jobs.c.status == "running")
-    if not connection.execute(update(jobs).where(*held).values(values)).rowcount:
+    same_store = select(state.c.instance).scalar_subquery() == lease.instance
+    if not connection.execute(update(jobs).where(*held, same_store).values(values)).rowcount:
         raise LeaseLost
 
 

@@ -1,8 +1,7 @@
 """The one query behind every prediction and list: what changed since the server last looked?"""
 
-import threading
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import orjson
 from sqlalchemy import text
@@ -22,11 +21,8 @@ class ProfileRow(NamedTuple):
 
 
 class ProfileReader:
-    """Runs on the driver's own cursor: SQLAlchemy's bookkeeping would cost more than the query."""
-
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._local = threading.local()
         wanted = (
             "json_each(:wanted)"
             if db.is_sqlite
@@ -40,42 +36,20 @@ class ProfileReader:
             else "LATERAL (SELECT * FROM palate_users WHERE id = wanted.key LIMIT 1) AS u ON true"
         )
         query = text(
-            f"SELECT catalogue_revision, u.id, u.revision, {stale},"
+            f"SELECT instance, catalogue_revision, u.id, u.revision, {stale},"
             f" CASE WHEN {stale} THEN CAST(u.attributes AS text) END,"
             f" CASE WHEN {stale} THEN ("
             f"  SELECT {db.joined('item_key')} || ' ' || {db.joined('rating')}"
             "   FROM palate_ratings WHERE user_key = u.key) END "
             f"FROM palate_state LEFT JOIN {wanted} AS wanted ON true LEFT JOIN {source}"
         )
-        self._sql = str(query.compile(db.reader))
+        self._sql = query.text if db.is_sqlite else str(query.compile(db.engines.reader))
 
-    def read(self, known: Mapping[str, int]) -> tuple[int, dict[str, ProfileRow]]:
-        """The catalogue's revision, and a row for each of these users who is stored.
+    def read(self, known: Mapping[str, int]) -> tuple[str, int, dict[str, ProfileRow]]:
+        """The store's instance, the catalogue's revision, and a row for each user who is stored.
 
         `known` gives the revision that the caller holds for each user, or 0.
         """
-        wanted = orjson.dumps(known).decode()
-        try:
-            rows = self._fetch(wanted)
-        except self._db.faults:
-            # The kept connection may date from before a restart of the database.
-            with self._db.guarded():
-                rows = self._fetch(wanted)
-        return rows[0][0], {row[1]: ProfileRow(*row[2:]) for row in rows if row[1] is not None}
-
-    def _fetch(self, wanted: str) -> Sequence[Any]:
-        try:
-            cursor = self._local.cursor
-        except AttributeError:
-            connection = self._db.reader.connect()
-            connection.detach()
-            self._local.connection = connection
-            cursor = self._local.cursor = connection.connection.cursor()
-        try:
-            cursor.execute(self._sql, (wanted,) if self._db.is_sqlite else {"wanted": wanted})
-            rows: Sequence[Any] = cursor.fetchall()
-        except self._db.faults:
-            del self._local.cursor
-            self._local.connection.invalidate()
-            raise
-        return rows
+        rows = self._db.fetch(self._sql, {"wanted": orjson.dumps(known).decode()})
+        found = {row[2]: ProfileRow(*row[3:]) for row in rows if row[2] is not None}
+        return rows[0][0], rows[0][1], found

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection, Sequence
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 from operator import itemgetter
+from typing import Any
 
 from sqlalchemy import delete, func, select, text
 
 from palate.contract.schemas import RatingPage, StoredRating
-from palate.errors import InvalidInput, NotFound
+from palate.errors import NotFound
 from palate.scale import ASSUMED_SCALE
 from palate.store.database import Database, Write, as_json
 from palate.store.items import ensure_items
@@ -69,34 +70,24 @@ def _stored_times(write: Write, pairs: Collection[int]) -> dict[int, float]:
     if not pairs:
         return {}
     found = write.run(
-        "WITH timed AS MATERIALIZED (SELECT pair, ("
-        f"  SELECT coalesce(rated_at, {_UNDATED}) FROM palate_ratings"
-        "   WHERE user_key = pair >> 32 AND item_key = pair & 4294967295) AS at"
-        f" FROM (SELECT CAST(value AS bigint) AS pair FROM {write.db.each('pairs')}) AS wanted) "
-        "SELECT pair, at FROM timed WHERE at IS NOT NULL",
+        f"SELECT pair, (SELECT coalesce(rated_at, {_UNDATED}) FROM palate_ratings"
+        "  WHERE user_key = pair >> 32 AND item_key = pair & 4294967295)"
+        f" FROM (SELECT CAST(value AS bigint) AS pair FROM {write.db.each('pairs')}) AS wanted",
         pairs=as_json(sorted(pairs)),
     )
-    return dict(found)
+    return {pair: at for pair, at in found if at is not None}
 
 
-def store_requests(db: Database, requests: Sequence[list[RatingRow]]) -> list[int | InvalidInput]:
-    """Commit several requests at once. Gives each one's count of stored rows, or its refusal."""
-    refusals: dict[int, InvalidInput] = {}
+def store_requests(db: Database, requests: Sequence[list[RatingRow]]) -> list[int]:
+    """Commit several requests at once, or none. Gives each one's count of stored rows."""
     with db.write() as write:
-        for index, rows in enumerate(requests):
-            try:
-                (write.scale or ASSUMED_SCALE).check([row[2] for row in rows])
-            except InvalidInput as refusal:
-                refusals[index] = refusal
-        accepted = [[] if index in refusals else rows for index, rows in enumerate(requests)]
-        outcomes = merge_ratings(write, list(chain.from_iterable(accepted)))
+        for rows in requests:
+            (write.scale or ASSUMED_SCALE).check([row[2] for row in rows])
+        outcomes = merge_ratings(write, list(chain.from_iterable(requests)))
         if not any(outcomes):
             write.connection.rollback()
-    ends = accumulate(map(len, accepted))
-    return [
-        refusals.get(index) or sum(outcomes[end - len(rows) : end])
-        for index, (rows, end) in enumerate(zip(accepted, ends, strict=True))
-    ]
+    ends = accumulate(map(len, requests), initial=0)
+    return [sum(outcomes[first:last]) for first, last in pairwise(ends)]
 
 
 def has_ratings(db: Database) -> bool:
@@ -136,11 +127,17 @@ def delete_rating(db: Database, user: str, item: str) -> None:
         touch_users(write, [user])
 
 
-def rating_totals(db: Database, item_keys: Collection[int]) -> Sequence[tuple[int, int, float]]:
-    """(key, count, mean rating) for those of these items that have ratings."""
+def rating_totals(db: Database, item_keys: Collection[int], established: int) -> Sequence[Any]:
+    """(key, whether established, count, sum of ratings) for each kind of these items' raters.
+
+    An established user has at least that many ratings.
+    """
     query = text(
-        "SELECT item_key, count(*), avg(rating) FROM palate_ratings "
-        f"WHERE {db.among('item_key', 'keys')} GROUP BY item_key"
+        "SELECT item_key, EXISTS (SELECT 1 FROM palate_ratings WHERE user_key = given.user_key"
+        "  LIMIT 1 OFFSET :others), count(*), sum(rating) "
+        f"FROM palate_ratings AS given WHERE {db.among('item_key', 'keys')} GROUP BY 1, 2"
     )
     with db.read() as connection:
-        return [tuple(row) for row in connection.execute(query, {"keys": as_json(item_keys)})]
+        return connection.execute(
+            query, {"keys": as_json(item_keys), "others": established - 1}
+        ).all()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from palate.errors import Conflict
 from palate.scale import ASSUMED_SCALE, Scale
@@ -10,9 +10,15 @@ from palate.store import tables
 from palate.store.database import Database, Write, stored_scale
 
 
+class StoreReplaced(Conflict):
+    def __init__(self) -> None:
+        super().__init__("The store was restored from a backup meanwhile. Try again.")
+
+
 @dataclass(frozen=True)
 class State:
     instance: str
+    """Another one after a restore, when keys and numbers may come to mean other things."""
     revision: int
     catalogue_revision: int
     ratings_written: int
@@ -20,6 +26,9 @@ class State:
     scale_is_set: bool
     live_version: int | None
     pinned: bool
+    metadata_written: int
+    live_decision: int
+    last_activation: int
 
 
 def read_state(connection: Connection) -> State:
@@ -34,12 +43,36 @@ def read_state(connection: Connection) -> State:
         scale_is_set=scale is not None,
         live_version=row.live_version,
         pinned=row.pinned,
+        metadata_written=row.metadata_written,
+        live_decision=row.live_decision,
+        last_activation=row.last_activation,
     )
 
 
 def get_state(db: Database) -> State:
     with db.read() as connection:
         return read_state(connection)
+
+
+def keep_one_state(db: Database) -> None:
+    """Loading an SQL dump over a store that was started once leaves its empty state behind."""
+    state = tables.state
+    with db.read() as connection:
+        found = connection.scalars(select(state.c.instance).order_by(-state.c.revision)).all()
+    if len(found) > 1:
+        with db.transaction() as connection:
+            connection.execute(delete(state).where(state.c.instance != found[0]))
+
+
+def next_decision(connection: Connection) -> int:
+    last = tables.state.c.last_decision
+    connection.execute(update(tables.state).values(last_decision=last + 1))
+    decision: int = connection.execute(select(last)).scalar_one()
+    return decision
+
+
+def count_metadata_written(write: Write, rows: int) -> None:
+    write.run("UPDATE palate_state SET metadata_written = metadata_written + :n", n=rows)
 
 
 def mark_catalogue_changed(write: Write) -> None:

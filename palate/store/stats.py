@@ -50,6 +50,9 @@ def get_stats(db: Database) -> Stats:
             ratings_since_training=(
                 state.ratings_written - live.data.ratings_written if live else None
             ),
+            metadata_since_training=(
+                state.metadata_written - live.data.metadata_written if live else None
+            ),
             unfinished_imports=list(unfinished_imports(db, connection)),
         )
 

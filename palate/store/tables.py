@@ -1,4 +1,4 @@
-"""The schema. A change here needs a migration; a test compares the two.
+"""The schema. A change here needs a migration; a test compares the two. A backup holds every table.
 
 Users and items have the text `id` that callers know and a small integer `key` that ratings and
 artefacts refer to. There are no foreign keys or sequences: all writes take one lock (see
@@ -13,6 +13,7 @@ from sqlalchemy import (
     Double,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Numeric,
     Table,
@@ -23,6 +24,11 @@ metadata = MetaData()
 
 # SQLite keeps whole NUMERIC values as integers, which are smaller and quicker to read.
 _Number: Double[float] = Double().with_variant(Numeric(asdecimal=False), "sqlite")
+
+
+def _counter(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
 
 state = Table(
     "palate_state",
@@ -37,6 +43,11 @@ state = Table(
     Column("last_version", Integer, nullable=False),
     Column("live_version", Integer),
     Column("pinned", Boolean, nullable=False),
+    _counter("metadata_written"),
+    # Each request to train and each activation is a decision, and takes the next number.
+    _counter("last_decision"),
+    _counter("live_decision"),
+    _counter("last_activation"),
 )
 
 users = Table(
@@ -59,6 +70,7 @@ items = Table(
     Column("genres", JSON(none_as_null=True)),
     Column("hidden", Boolean, nullable=False),
     Column("revision", BigInteger, nullable=False),
+    Column("search", LargeBinary),
     Index("palate_items_id", "id", unique=True),
     Index("palate_items_revision", "revision"),
 )
@@ -100,6 +112,7 @@ jobs = Table(
     Column("revision", BigInteger),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
+    _counter("decision"),
     Index("palate_jobs_status", "status"),
 )
 
@@ -112,4 +125,5 @@ versions = Table(
     Column("summary", JSON, nullable=False),
     Column("held_back", Text),
     Column("created_at", Double, nullable=False),
+    Column("load_error", Text),
 )

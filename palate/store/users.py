@@ -8,7 +8,9 @@ from sqlalchemy import Connection, bindparam, delete, select, update
 from palate.contract.schemas import User, UserPage
 from palate.errors import NotFound
 from palate.store.database import Database, Write, as_json
+from palate.store.new_ids import require_creatable
 from palate.store.paging import page
+from palate.store.state import count_metadata_written
 from palate.store.tables import ratings, users
 
 
@@ -22,6 +24,7 @@ def touch_users(write: Write, ids: Collection[str]) -> tuple[dict[str, int], set
             keys=as_json(known.values()),
         )
     created = write.new_keys(users, [name for name in ids if name not in known])
+    require_creatable(created)
     write.bulk_insert(users, [(key, name, None, write.revision) for name, key in created.items()])
     return known | created, set(known.values())
 
@@ -33,6 +36,7 @@ def put_users(write: Write, attributes: Mapping[str, Mapping[str, Any]]) -> None
         update(users).where(users.c.key == bindparam("user_key")),
         [{"user_key": keys[name], "attributes": given} for name, given in attributes.items()],
     )
+    count_metadata_written(write, len(attributes))
 
 
 def merge_users(write: Write, rows: Sequence[tuple[str, dict[str, Any]]]) -> None:
@@ -72,7 +76,7 @@ def delete_user(db: Database, user: str) -> None:
         key = find_user(write.connection, user).key
         write.connection.execute(delete(ratings).where(ratings.c.user_key == key))
         write.connection.execute(delete(users).where(users.c.key == key))
-    db.erase_log()
+    db.engines.erase_deleted()
 
 
 def _user(row: Any) -> User:

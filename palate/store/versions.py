@@ -7,16 +7,19 @@ from sqlalchemy import Connection, delete, exists, insert, select, update
 from palate.contract.admin import Version, Versions, VersionSummary
 from palate.errors import Conflict, NotFound
 from palate.store.database import Database
-from palate.store.state import State, read_state
+from palate.store.state import State, next_decision, read_state
 from palate.store.tables import state, versions
 
+_DAY = 86_400
+_KEPT_PERIODS = {_DAY: 7, 7 * _DAY: 4}
 
-def reserve_version(db: Database) -> tuple[int, str]:
-    """A number that no other training will use, and this database's mark for its folders."""
-    following = update(state).values(last_version=state.c.last_version + 1)
+
+def reserve_version(db: Database) -> int:
+    """A number that no other training will use."""
     with db.transaction() as connection:
-        row = connection.execute(following.returning(state.c.last_version, state.c.instance)).one()
-    return row.last_version, row.instance
+        connection.execute(update(state).values(last_version=state.c.last_version + 1))
+        number: int = connection.execute(select(state.c.last_version)).scalar_one()
+    return number
 
 
 def register(
@@ -27,6 +30,7 @@ def register(
     checksum: str,
     summary: VersionSummary,
     held_back: str | None,
+    decision: int,
 ) -> Version:
     """Name a folder that has been written whole. It goes live unless it is held back."""
     connection.execute(
@@ -40,7 +44,10 @@ def register(
         )
     )
     if held_back is None:
-        connection.execute(update(state).values(live_version=number, pinned=False))
+        decided = max(decision, read_state(connection).live_decision)
+        connection.execute(
+            update(state).values(live_version=number, pinned=False, live_decision=decided)
+        )
     return find_version(connection, number)
 
 
@@ -49,9 +56,12 @@ def activate(db: Database, number: int) -> Version:
     with db.locked() as connection:
         find_version(connection, number)
         superseded = exists().where(versions.c.version > number, versions.c.held_back.is_(None))
-        connection.execute(update(state).values(live_version=number, pinned=superseded))
+        decided = dict.fromkeys(["live_decision", "last_activation"], next_decision(connection))
+        connection.execute(update(state).values(live_version=number, pinned=superseded, **decided))
         connection.execute(
-            update(versions).where(versions.c.version == number).values(held_back=None)
+            update(versions)
+            .where(versions.c.version == number)
+            .values(held_back=None, load_error=None)
         )
         return find_version(connection, number)
 
@@ -65,14 +75,31 @@ def remove(db: Database, number: int) -> Version:
     return version
 
 
-def prune(db: Database, keep: int) -> list[int]:
-    """Forget all but the live version and the newest `keep`. Returns the rest, newest first."""
+def prune(db: Database, keep: int) -> tuple[list[int], int]:
+    """Keep the live version, the newest `keep`, and the last to be served in recent days and weeks.
+
+    Returns those, and the oldest of the newest `keep`, or 0 if there are not that many.
+    """
     with db.locked() as connection:
-        live = read_state(connection).live_version
-        numbers = connection.scalars(select(versions.c.version).order_by(-versions.c.version))
-        kept = [number for rank, number in enumerate(numbers) if rank < keep or number == live]
+        rows = connection.execute(select(versions).order_by(-versions.c.version)).all()
+        # Versions that no server could load must not push out the ones to fall back on.
+        sound = [row for row in rows if row.load_error is None]
+        kept = {row.version for row in [*rows[:keep], *sound[:keep]]}
+        kept.add(read_state(connection).live_version or 0)
+        served = [row for row in reversed(sound) if row.held_back is None]
+        for length, count in _KEPT_PERIODS.items():
+            last = {row.created_at // length: row.version for row in served}
+            kept.update(last[period] for period in sorted(last)[-count - 1 :])
         connection.execute(delete(versions).where(versions.c.version.not_in(kept)))
-    return kept
+    return sorted(kept), rows[keep - 1].version if len(rows) >= keep else 0
+
+
+def set_load_error(db: Database, version: Version, error: str | None) -> None:
+    if error != version.load_error:
+        with db.locked() as connection:
+            connection.execute(
+                update(versions).where(versions.c.folder == version.folder).values(load_error=error)
+            )
 
 
 def find_version(connection: Connection, number: int) -> Version:

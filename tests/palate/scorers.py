@@ -19,8 +19,8 @@ def scorer_for(name):
     data = generated(900, 200, 40)
     model = fit_model(name, data, parse_settings(name, {"epochs": 30}), Run()).model
     scorer = Scorer(model, data.scale)
-    added = scorer.add_items([["Horror"], [], ["Drama", "New"]])
-    scorer.set_ratings({added[0]: (400, 4.9)})
+    added = scorer.new_items.add([["Horror"], [], ["Drama", "New"]])
+    scorer.new_items.rate({added[0]: (400, 4.9)})
     return scorer
 
 

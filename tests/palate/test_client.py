@@ -1,7 +1,10 @@
 import subprocess
 import sys
+import threading
 from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import httpx
 import pytest
 
 from palate import ApiError, Client
@@ -64,3 +67,47 @@ def test_admin_calls(client, trainer, tmp_path):
     client.export_file(tmp_path / "all.parquet")
     assert client.import_file(tmp_path / "all.parquet").stored == client.stats().ratings == 5000
     assert client.change_settings((0, 10)) == client.settings()
+
+
+@pytest.fixture
+def dropping():
+    """A server that hangs up on every other request, and the requests that it saw."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            self.rfile.read(int(self.headers.get("content-length", 0)))
+            seen.append(self.path)
+            if len(seen) % 2 == 0:
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(b'{"stored": 1, "ignored": 0, "id": "u", "attributes": {}}')
+
+        do_GET = do_POST = answer
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        yield f"http://127.0.0.1:{server.server_port}", seen
+        server.shutdown()
+
+
+def test_a_dropped_connection_is_retried_unless_that_could_start_a_second_job(dropping):
+    url, seen = dropping
+    with Client(url) as palate:
+        assert (palate.get_user("u").id, palate.rate("u", "i", 3).stored) == ("u", 1)
+        with pytest.raises(httpx.TransportError):
+            palate.train()
+    assert seen.count("/admin/train") == 1
+
+
+def test_calls_to_this_machine_pass_by_a_proxy(api, dropping, monkeypatch):
+    proxy, seen = dropping
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY"):
+        monkeypatch.setenv(name, proxy)
+    for host in ("127.0.0.1", "localhost"):
+        assert Client(f"http://{host}:{api.base_url.port}", "admin-key").stats().ratings == 0
+    assert seen == []
+    Client("http://palate.example").get_user("u")
+    assert seen[-1] == "http://palate.example/user?id=u"

@@ -5,8 +5,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support import free_port, need
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 class Postgres:
@@ -60,3 +63,12 @@ def mount():
     yield run
     for target in targets:
         subprocess.run(["umount", "--lazy", target], capture_output=True)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    found = need(next(filter(None, map(shutil.which, names)), None), "Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        expect.set_options(timeout=60_000)
+        yield playwright.chromium.launch(executable_path=found, args=QUIET)

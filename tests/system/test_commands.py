@@ -4,11 +4,7 @@ import shlex
 import subprocess
 import sys
 
-import pytest
-
-from tests.support import PALATE, check_demo, environment, fill, run_palate
-
-sqlite_only = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+from tests.support import PALATE, check_demo, environment, fill, only_on, run_palate
 
 
 def test_help_leaves_the_numeric_stack_alone():
@@ -18,7 +14,7 @@ def test_help_leaves_the_numeric_stack_alone():
     assert not re.search(r"\| +(numpy|numba|scipy|sqlalchemy|fastapi)$", done.stderr, re.MULTILINE)
 
 
-@sqlite_only
+@only_on("sqlite")
 def test_the_commands_in_turn(settings, db, tmp_path):
     def answer(*arguments):
         return json.loads(run_palate(settings, *arguments, "--json").stdout)
@@ -50,8 +46,8 @@ def test_the_commands_in_turn(settings, db, tmp_path):
     assert answer("settings", "--scale", "-5:5")["liked_above"] == 1.25
 
 
-@sqlite_only
-def test_a_failure_is_one_line_that_names_the_cause(settings, tmp_path):
+@only_on("sqlite")
+def test_a_failure_is_one_line_that_names_the_cause(settings, db, tmp_path):
     for arguments, cause in [
         (["import", tmp_path / "absent.csv"], "no file or folder"),
         (["train", "--model", "svd"], "'svdpp'"),
@@ -64,7 +60,7 @@ def test_a_failure_is_one_line_that_names_the_cause(settings, tmp_path):
         assert cause in line
 
 
-@sqlite_only
+@only_on("sqlite")
 def test_the_demo_leaves_the_users_own_store_alone(spawn, settings, tmp_path):
     check_demo(
         spawn,

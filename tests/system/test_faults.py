@@ -20,15 +20,16 @@ from palate.settings import Settings
 from palate.store import jobs, versions
 from palate.store.dump import dump
 from palate_app.cli.supervisor import supervised_trainer
-from palate_trainer.jobs.training import publish, train
-from tests.support import ADMIN, QUICK, eventually, fill, finished, run_palate, trained
+from palate_trainer.jobs.publishing import publish
+from palate_trainer.jobs.training import train
+from tests.support import ADMIN, QUICK, eventually, fill, finished, only_on, run_palate, trained
 
 PAIR = "/predict?user=u1&item=i1"
 
 
 def add_version(db, settings):
     request = TrainRequest(**QUICK)
-    return publish(db, settings, train(db, request, 1, SILENT), request)
+    return publish(db, settings, train(db, request, 1, SILENT), request, 0)
 
 
 @pytest.fixture
@@ -150,7 +151,7 @@ def test_a_damaged_artefact_is_named_and_the_server_recovers(
     assert api.get(PAIR).json()["rating"] == before
 
     second = publish(
-        db, settings, train(db, TrainRequest(**QUICK), 1, SILENT), TrainRequest(activate=False)
+        db, settings, train(db, TrainRequest(**QUICK), 1, SILENT), TrainRequest(activate=False), 0
     )
     manifest = file_of(second, "manifest.json")
     text = manifest.read_text()
@@ -247,7 +248,7 @@ def test_a_held_write_lock_does_not_stall_reads(live, db):
         assert write.result().is_success
 
 
-@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+@only_on("sqlite")
 def test_a_planned_stop_finishes_requests_and_hands_the_job_back(serve, first_version, db):
     server = serve()
     job = server.http.post("/admin/train", json={"params": {"epochs": 5000}}).json()["id"]

@@ -21,6 +21,7 @@ from tests.support import (
     free_port,
     listed,
     need,
+    only_on,
     run_palate,
     trained,
 )
@@ -29,10 +30,9 @@ pytestmark = pytest.mark.slow
 PAIR = "/predict?user=u1&item=i1"
 
 
-@pytest.mark.parametrize("settings", ["postgres"], indirect=True)
-def test_replicas_follow_writes_versions_and_outlast_the_store(
-    serve, spawn, settings, db, tmp_path, monkeypatch
-):
+@pytest.fixture
+def start_store(spawn, tmp_path, monkeypatch):
+    """Start an S3 server. The key `scoped` may use only what is under models/palate/."""
     weed = need(shutil.which("weed"), "SeaweedFS is not on the PATH")
     ports = {
         f"{part}.port{kind}": free_port()
@@ -50,12 +50,23 @@ def test_replicas_follow_writes_versions_and_outlast_the_store(
         monkeypatch.setenv(f"AWS_{name}", value)
     (tmp_path / "s3").mkdir()
 
-    def start_store():
+    rights = {
+        "test": ["Admin", "Read", "Write", "List"],
+        "scoped": [f"{action}:models/palate/*" for action in ("Read", "Write", "List")],
+    }
+    identities = [
+        {"name": key, "credentials": [{"accessKey": key, "secretKey": "test"}], "actions": actions}
+        for key, actions in rights.items()
+    ]
+    (tmp_path / "keys.json").write_text(json.dumps({"identities": identities}))
+
+    def start():
         options = [f"-{name}={port}" for name, port in ports.items()]
         options += [
             "-ip=127.0.0.1",
             "-ip.bind=127.0.0.1",
             "-s3",
+            f"-s3.config={tmp_path}/keys.json",
             "-s3.port.iceberg=0",
             "-master.telemetry=false",
             "-master.volumeSizeLimitMB=64",
@@ -64,6 +75,36 @@ def test_replicas_follow_writes_versions_and_outlast_the_store(
         eventually(lambda: httpx.get(endpoint).status_code < 500, 120)
         return store
 
+    return start
+
+
+@only_on("sqlite")
+def test_credentials_for_one_prefix_are_enough(start_store, settings, db, monkeypatch, tmp_path):
+    import s3fs
+
+    start_store()
+    s3fs.S3FileSystem(skip_instance_cache=True).mkdir("models")
+    fill(db)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "scoped")
+    settings.artefacts = "s3://models/palate"
+    for command in (
+        "train --model baseline",
+        f"backup {tmp_path}/b",
+        f"restore {tmp_path}/b --replace",
+        "models activate 1",
+    ):
+        run_palate(settings, *command.split())
+    settings.artefacts = "s3://models/other"
+    assert (
+        "could not be written"
+        in run_palate(settings, "train", "--model", "baseline", fails=True).stderr
+    )
+
+
+@only_on("postgres")
+def test_replicas_follow_writes_versions_and_outlast_the_store(
+    serve, spawn, settings, db, tmp_path, start_store
+):
     store = start_store()
     import s3fs
 
@@ -129,7 +170,7 @@ def ray_cluster(monkeypatch, tmp_path):
     cluster.shutdown()
 
 
-@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+@only_on("sqlite")
 def test_ray_gives_the_local_results_though_a_node_is_lost(ray_cluster, settings, db):
     fill(db)
     assert ray_cluster.address.startswith("127.0.0.1:")

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import ROOT, check_demo, environment, eventually, free_port, trained
+from tests.support import ROOT, check_demo, environment, eventually, free_port, only_on, trained
 
 pytestmark = pytest.mark.slow
-sqlite_only = pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
 THEIR_FILES = ["app/api/main.py", "app/cli/main.py", "trainer/worker.py", "migrations/env.py"]
 
 
@@ -51,7 +50,7 @@ def write_their_project(folder):
         (folder / name).write_text("raise SystemExit('theirs')")
 
 
-@sqlite_only
+@only_on("sqlite")
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_works_read_only_beside_a_project_and_leaves_it_whole(
     source, venv, spawn, settings, mount, tmp_path
@@ -75,7 +74,7 @@ def test_it_works_read_only_beside_a_project_and_leaves_it_whole(
     assert all("theirs" in (venv.packages / name).read_text() for name in THEIR_FILES)
 
 
-@sqlite_only
+@only_on("sqlite")
 @pytest.mark.parametrize("source", [ROOT / "client", f"git+{ROOT.as_uri()}#subdirectory=client"])
 def test_the_client_installs_alone_and_beside_the_whole(source, venv, live):
     call = f"from palate import Client; print(Client('{live.base_url}', 'api-key').top('u1').basis)"
@@ -88,7 +87,7 @@ def test_the_client_installs_alone_and_beside_the_whole(source, venv, live):
         assert venv.run(f"{call}; print(Client.__module__.split('.')[0])") == f"ratings\n{kept}"
 
 
-@sqlite_only
+@only_on("sqlite")
 def test_the_lowest_declared_versions_work(venv, spawn, settings, postgres_url, tmp_path):
     venv.install("--resolution", "lowest-direct", "--requirement", ROOT / "pyproject.toml")
     venv.install("--no-deps", ROOT)
@@ -111,3 +110,13 @@ def test_the_lowest_declared_versions_work(venv, spawn, settings, postgres_url, 
     call = f"from palate import Client; print(Client('{http.base_url}', 'api-key').rate(1, 1, 1))"
     assert venv.run(call) == "stored=1 ignored=0"
     check_demo(spawn, [command], environment(settings), tmp_path)
+
+
+@pytest.mark.parametrize("platform", ["x86_64-apple-darwin", "aarch64-apple-darwin", "windows"])
+def test_the_newest_numba_that_is_allowed_has_a_wheel(platform):
+    def numba(*options):
+        command = ["uv", "pip", "compile", ROOT / "pyproject.toml", "--python-platform", platform]
+        pins = subprocess.check_output([*command, "--quiet", *options], text=True, cwd=ROOT.parent)
+        return [line for line in pins.splitlines() if line.startswith(("numba", "llvmlite"))]
+
+    assert numba() == numba("--only-binary", ":all:") != []

@@ -8,7 +8,6 @@ from pathlib import Path
 import httpx
 import psutil
 import psycopg
-import pytest
 import yaml
 
 from tests.support import (
@@ -20,6 +19,7 @@ from tests.support import (
     fill,
     free_port,
     need,
+    only_on,
     run_palate,
     trained,
 )
@@ -36,8 +36,8 @@ def test_movielens_from_import_to_lists(serve, settings, real_data):
     assert "Toy Story (1995)" not in titles
 
 
-@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
-def test_workers_share_metrics_and_arrays_and_die_with_the_server(serve, db):
+@only_on("sqlite")
+def test_workers_share_metrics_and_arrays_and_die_with_the_server(serve, db, tmp_path):
     fill(db)
     server = serve("--workers", 2, retrain_minutes=60)
     family = psutil.Process(server.popen.pid).children()
@@ -60,6 +60,9 @@ def test_workers_share_metrics_and_arrays_and_die_with_the_server(serve, db):
     assert 'route="/users/{id}/ratings"' in metrics
     assert "palate_model_version 1.0" in metrics
     assert "odd" not in metrics
+    [scratch] = tmp_path.glob("palate-*")
+    shutil.rmtree(scratch, ignore_errors=True)  # As a cleaner of the temporary folder would.
+    eventually(lambda: counted in server.http.get("/metrics").raise_for_status().text, 10)
 
     assert "admin-key" not in (log := server.log.read_text())
     assert any("palate keys" in json.loads(line)["event"] for line in log.splitlines())
@@ -67,7 +70,7 @@ def test_workers_share_metrics_and_arrays_and_die_with_the_server(serve, db):
     eventually(lambda: not any(c.is_running() and c.status() != "zombie" for c in family))
 
 
-@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+@only_on("sqlite")
 def test_the_readme_and_the_examples_work_on_an_empty_store(serve, settings):
     server = serve()
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
@@ -98,6 +101,12 @@ def test_compose_accepts_the_file():
     assert ports == [("api", "127.0.0.1")]
 
 
+def test_the_image_starts_commands_in_a_folder_that_its_user_owns():
+    image = (ROOT / "Dockerfile").read_text().rpartition("FROM ")[2]
+    owned = re.search("install --directory --owner palate (.*)", image)[1].split()
+    assert re.findall("WORKDIR (.*)", image)[-1] in owned
+
+
 def test_the_compose_commands_run_as_processes(spawn, own_postgres, tmp_path):
     port, text = free_port(), (ROOT / "docker-compose.yml").read_text()
     local = {
@@ -125,7 +134,8 @@ def test_the_compose_commands_run_as_processes(spawn, own_postgres, tmp_path):
     spawn(*services["trainer"]["command"], env=env("trainer"))
     http = spawn(*services["api"]["command"], env=env("api")).serving(port).http
     for name in ("postgres", "api", "trainer"):
-        subprocess.run(services[name]["healthcheck"]["test"][1:], env=env(name), check=True)
+        proxied = env(name) | {"HTTP_PROXY": f"http://127.0.0.1:{free_port()}"}
+        subprocess.run(services[name]["healthcheck"]["test"][1:], env=proxied, check=True)
     keys = json.loads(subprocess.check_output(["palate", "keys", "--json"], env=env("api")))
     assert http.get("/items").status_code == 401
     http.headers["Authorization"] = f"Bearer {keys['admin_key']}"

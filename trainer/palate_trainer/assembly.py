@@ -10,11 +10,12 @@ from palate.artefacts.model import Model
 from palate.kernels.compile import Floats, Longs
 from palate.signals import picks as pick_signal
 from palate.signals.groups import Grouping, Groups
-from palate.signals.items import Items
+from palate.signals.items import Items, genre_mark
 from palate.signals.picks import PICKED_ITEM, PickModel, usual_norm
 from palate.signals.rating import signal as rating_signal
 from palate.signals.rating.model import RATED_ITEM, RatingModel
 from palate.signals.scorer import Scorer
+from palate.signals.trust import ratings_to_be_established
 from palate_trainer.data.dataset import Dataset
 from palate_trainer.data.grouping import membership
 from palate_trainer.data.tags import tag_features
@@ -49,11 +50,13 @@ def assemble(data: Dataset, fit: RatingFit, picks: Picks) -> Model:
     order = np.lexsort((-counts, -np.linalg.norm(picks.vectors, axis=1), counts == 0))
     rated = int(np.count_nonzero(counts))
     genres, members = tag_features(data.genres, most=_MOST_GENRES)
+    unrated_genres = [data.genres[column] for column in order[rated:]]
+    marks = np.array(list(map(genre_mark, unrated_genres)), np.int64)
     layout = _Layout(
-        items=Items(data.item_keys[order].astype(np.int32), rated, genres),
+        items=Items(data.item_keys[order].astype(np.int32), rated, genres, marks),
         order=order,
         genre_shares=sparse.diags_array(1 / np.maximum(members.sum(axis=1), 1)) @ members,
-        unrated_genres=[data.genres[column] for column in order[rated:]],
+        unrated_genres=unrated_genres,
         groupings=fit.groupings,
     )
     model = Model(
@@ -71,7 +74,7 @@ def _rating_part(data: Dataset, fit: RatingFit, layout: _Layout) -> RatingModel:
     counts, width = data.by_item.counts, fit.items.shape[1]
     order, rated = layout.order, layout.items.rated_items
     items, new_item = np.zeros(data.items, RATED_ITEM), np.zeros(1, RATED_ITEM)
-    items["offset"], items["count"] = fit.items[:, -1], counts
+    items["offset"], items["count"] = fit.items[:, -1], data.trusted_counts
     items["precision"] = _or(fit.item_precision, np.ones(1))
     items["variance"] = _or(fit.item_variance, np.zeros(1))
     new_item["precision"] = np.median(items["precision"])
@@ -98,6 +101,8 @@ def _rating_part(data: Dataset, fit: RatingFit, layout: _Layout) -> RatingModel:
         centre=fit.centre,
         unit=fit.unit,
         noise=fit.noise,
+        calibration=fit.calibration,
+        established=ratings_to_be_established(by_user),
         genre_effects=regress(layout.genre_shares, fit.items, counts, _GENRE_RIDGE),
         new_item=new_item,
     )

@@ -6,20 +6,24 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Protocol, cast
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from palate.artefacts.model import Model
 from palate.errors import FitFailed, InvalidInput, TooLarge
-from palate.model_settings import ModelSettings, ServedSettings
+from palate.model_settings import LinearSettings, ModelSettings, ServedSettings
 from palate.registry import MODELS
 from palate_trainer.assembly import assemble
 from palate_trainer.data.dataset import Dataset
 from palate_trainer.data.grouping import learn_groupings
+from palate_trainer.models.calibration import calibrate
+from palate_trainer.models.choosing import FEWEST_TO_HOLD_OUT, Validation
 from palate_trainer.models.fit import RatingFit
 from palate_trainer.run import Run
 from palate_trainer.signals.picks import fit_picks
 
 MOST_PARAMETERS = 2**28
+_TO_CALIBRATE = 30_000
 
 
 class Family(Protocol):
@@ -80,6 +84,11 @@ def fit_model(name: str, data: Dataset, settings: ModelSettings, run: Run) -> Fi
         fit_started = time.perf_counter()
         rating_fit = family.fit(name, data, settings, run.part(choosing, 0.98))
         seconds = time.perf_counter() - fit_started
+        settings = settings.model_copy(update=rating_fit.chosen)
+        if isinstance(settings, LinearSettings) and settings.sigma is None:
+            curves = _calibration(name, data, settings, run.quiet(0.98))
+            settings = settings.model_copy(update={"calibration": curves})
+            rating_fit = replace(rating_fit, calibration=np.array(curves).reshape(-1, 2))
         if not rating_fit.groupings:
             # Groups tell what people pick even to a model that does not use them for ratings.
             groupings = learn_groupings(data.rater_attributes, settings.groupings, False)
@@ -90,9 +99,22 @@ def fit_model(name: str, data: Dataset, settings: ModelSettings, run: Run) -> Fi
         raise FitFailed("The fit gave numbers that are not finite. Leave the settings unset.")
     return Fit(
         model=model,
-        settings=settings.model_copy(update={**rating_fit.chosen, "pick_factors": picks.rank}),
+        settings=settings.model_copy(update={"pick_factors": picks.rank}),
         learning_curve=rating_fit.learning_curve,
         notes=rating_fit.notes,
         seconds=seconds,
         total_seconds=time.perf_counter() - started,
     )
+
+
+def _calibration(
+    name: str, data: Dataset, settings: LinearSettings, run: Run
+) -> list[tuple[float, float]]:
+    edges = data.levels.edges
+    if settings.calibration and len(settings.calibration) == len(edges):
+        return settings.calibration
+    if data.size < FEWEST_TO_HOLD_OUT or not len(edges):
+        return []
+    validation = Validation(data, settings.seed, _TO_CALIBRATE)
+    predicted = validation.predict(family_of(name).fit(name, validation.train, settings, run))
+    return calibrate(predicted, validation.test.values, edges)

@@ -20,7 +20,7 @@ class Batcher(Generic[Question, Answer]):
 
     def __init__(
         self,
-        work: Callable[[list[Question]], Sequence[Answer | Exception]],
+        work: Callable[[list[Question]], Sequence[Answer]],
         patience: float,
         most: int,
     ) -> None:
@@ -40,7 +40,7 @@ class Batcher(Generic[Question, Answer]):
         return answer
 
     def close(self) -> None:
-        self._thread.shutdown(wait=False)
+        self._thread.shutdown(cancel_futures=True)
 
     async def _run(self) -> None:
         while self._waiting:
@@ -50,14 +50,22 @@ class Batcher(Generic[Question, Answer]):
                 questions.append(question)
                 answers.append(answer)
                 room -= size
-            running = self._loop.run_in_executor(self._thread, self._work, questions)
+            running = self._loop.run_in_executor(self._thread, self._answer, questions)
             while not (await asyncio.wait([running], timeout=self._patience))[0]:
                 self._give_up(answers)
-            error = running.exception()
-            results = [error] * len(answers) if error else running.result()
-            for answer, result in zip(answers, results, strict=True):
+            for answer, result in zip(answers, running.result(), strict=True):
                 _settle(answer, result)
         self._runner = None
+
+    def _answer(self, questions: list[Question]) -> Sequence[Answer | Exception]:
+        """A batch that fails is halved until only the questions at fault do."""
+        try:
+            return self._work(questions)
+        except Exception as error:
+            if len(questions) == 1 or isinstance(error, Unavailable):
+                return [error] * len(questions)
+        half = len(questions) // 2
+        return [*self._answer(questions[:half]), *self._answer(questions[half:])]
 
     def _give_up(self, answers: list[asyncio.Future[Answer]]) -> None:
         for answer in [*answers, *(waiting[2] for waiting in self._waiting)]:
@@ -66,10 +74,10 @@ class Batcher(Generic[Question, Answer]):
         self._waiting.clear()
 
 
-def _settle(answer: asyncio.Future[Answer], result: Answer | BaseException | None) -> None:
+def _settle(answer: asyncio.Future[Answer], result: Answer | Exception) -> None:
     if answer.done():
         return
-    if isinstance(result, BaseException):
+    if isinstance(result, Exception):
         answer.set_exception(result)
     else:
-        answer.set_result(result)  # type: ignore[arg-type]
+        answer.set_result(result)

@@ -9,6 +9,7 @@ from palate.contract import limits
 from palate.errors import PalateError, TooLarge
 from palate_app.api.access import Access
 from palate_app.api.problems import from_error, problem
+from palate_app.api.query_form import to_path_form
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class Gate:
             if refusal := self._access.refusal(path, headers):
                 await refusal(scope, receive, noting_status)
             else:
+                to_path_form(scope)
                 if scope["method"] != "GET":
                     receive = _limited(receive, path, int(headers.get(b"content-length", 0)))
                 await self._app(scope, receive, noting_status)

@@ -10,7 +10,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI
-from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
 
@@ -18,8 +17,8 @@ from palate import __version__
 from palate.logs import configure_logs
 from palate.settings import Settings, load_settings
 from palate_app import dashboard
-from palate_app.api import problems
-from palate_app.api.access import Access, is_public, needs_admin
+from palate_app.api import problems, reference
+from palate_app.api.access import Access
 from palate_app.api.express import Express
 from palate_app.api.gate import Gate, unexpected
 from palate_app.api.launch import Launch
@@ -37,8 +36,9 @@ from palate_app.api.service import Service
 from palate_app.keys import load_keys
 
 _DESCRIPTION = """\
-Send keys as `Authorization: Bearer KEY`; `palate keys` shows them. Ids are text, and are
-percent-encoded in paths. Errors are RFC 9457 problem documents."""
+Send keys as `Authorization: Bearer KEY`; `palate keys` shows them. Ids are text. Percent-encode
+them in paths, or use the routes that take them in the query. Errors are RFC 9457 problem
+documents."""
 
 
 def create_api(settings: Settings, launch: Launch) -> FastAPI:
@@ -51,15 +51,13 @@ def create_api(settings: Settings, launch: Launch) -> FastAPI:
         yield {"service": service}
         service.close()
 
-    api = FastAPIOffline(
+    api = FastAPI(
         title="Palate",
         version=__version__,
         description=_DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,
         redoc_url=None,
-        static_url="/static/docs",
-        swagger_ui_oauth2_redirect_url="/static/oauth2-redirect",
-        swagger_ui_parameters={"validatorUrl": None},
         redirect_slashes=False,
         responses=problems.RESPONSES,
         generate_unique_id_function=lambda route: route.name,
@@ -69,24 +67,8 @@ def create_api(settings: Settings, launch: Launch) -> FastAPI:
     dashboard.install(api)
     problems.install(api)
     api.add_exception_handler(Exception, lambda _request, _error: unexpected)
-    _document_keys(api)
+    reference.install(api)
     return api
-
-
-def _document_keys(api: FastAPI) -> None:
-    generate = api.openapi
-
-    def with_keys() -> dict[str, object]:
-        document = generate()
-        bearer = {"type": "http", "scheme": "bearer"}
-        document["components"]["securitySchemes"] = {"api_key": bearer, "admin_key": bearer}
-        for path, operations in document["paths"].items():
-            keys = ["admin_key"] if needs_admin(path) else ["api_key", "admin_key"]
-            for operation in operations.values():
-                operation["security"] = [] if is_public(path) else [{key: []} for key in keys]
-        return document
-
-    api.openapi = with_keys  # type: ignore[method-assign]
 
 
 def build_app(settings: Settings, launch: Launch) -> ASGIApp:

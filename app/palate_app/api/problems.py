@@ -27,7 +27,7 @@ class Problem(BaseModel):
     errors: list[dict[str, Any]] | None = None
 
 
-_DOCUMENT = {"content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+_DOCUMENT = {"content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
 RESPONSES: dict[int | str, dict[str, Any]] = {
     "400": {
         "description": "Malformed HTTP. The web server refuses a URL over 64 KiB in plain text.",

@@ -7,11 +7,10 @@ from urllib.parse import quote, unquote_to_bytes
 import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.routing import APIRoute
-from pydantic_core import from_json
 from starlette.convertors import Convertor, register_url_convertor
 
 from palate.contract import limits
-from palate.errors import InvalidInput
+from palate_app.api.json_body import parse_body
 
 _LARGEST_KEY = 2**31 - 1
 
@@ -54,12 +53,8 @@ class JsonAnswer(Response):
 
 class _JsonRequest(Request):
     async def json(self) -> Any:
-        try:
-            return from_json(await self.body())
-        except ValueError as error:
-            raise InvalidInput(
-                f"The body must be JSON in UTF-8, nested at most 200 deep: {error}."
-            ) from None
+        # Its test ratings are limited only by the size of the body.
+        return parse_body(await self.body(), self.scope["path"] == "/admin/evaluate")
 
 
 class _JsonRoute(APIRoute):

@@ -7,6 +7,7 @@ and heavy scoring goes to a few threads, so neither holds up the other requests.
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -21,6 +22,7 @@ from palate.signals.scorer import Profile
 from palate.store import open_database
 from palate.store.engines import LOCK_WAIT_SECONDS
 from palate.store.ratings import store_requests
+from palate.store.state import StoreReplaced
 from palate_app.api.batcher import Batcher
 from palate_app.api.metrics import Metrics
 from palate_app.serving.live import LiveModel
@@ -34,6 +36,7 @@ _NOBODY = ""
 class Service:
     def __init__(self, settings: Settings, scratch: Path) -> None:
         self.db = open_database(settings)
+        self.db.engines.erase_deleted()  # A server that was killed may have owed this.
         self.live = LiveModel(self.db, settings, scratch)
         self.metrics = Metrics(scratch)
         self._saving = asyncio.create_task(self.metrics.keep_saved())
@@ -47,7 +50,7 @@ class Service:
         self.live.stop()
         for batcher in (self.writes, self._reads, self._refreshes):
             batcher.close()
-        self._heavy.shutdown(wait=False)
+        self._heavy.shutdown(cancel_futures=True)
         self.db.close()
 
     async def refresh(self) -> None:
@@ -66,8 +69,10 @@ class Service:
         return recommender.predict(user, profile, [item])[0]
 
     async def predict_many(self, pairs: list[Pair]) -> Answer:
-        recommender, _ = await self._current(_NOBODY)
-        return await self._aside(recommender.predict_pairs, pairs)
+        while True:
+            recommender, _ = await self._current(_NOBODY)
+            with suppress(StoreReplaced):
+                return await self._aside(recommender.predict_pairs, pairs)
 
     async def top(self, user: str, options: ListOptions) -> Answer:
         recommender, profile = await self._current(user)
@@ -106,7 +111,11 @@ class Service:
         if (recommender := self.live.recommender) is None:
             self.live.reader.read({})  # A database that is away is the first thing to report.
             return [None] * len(users)
-        profiles = recommender.profiles.current(users)
+        try:
+            profiles = recommender.profiles.current(users)
+        except StoreReplaced:
+            self.live.forget(recommender)
+            return [None] * len(users)
         return [(recommender, profiles[user]) for user in users]
 
     def _refresh(self, asked: list[None]) -> list[None]:

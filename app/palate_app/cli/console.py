@@ -1,11 +1,14 @@
 """What the commands share: the store, requests from options, progress and output."""
 
 import json
+import os
 import sys
+import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -25,13 +28,41 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @contextmanager
-def open_store() -> Iterator[tuple["Settings", "Database"]]:
+def open_store(
+    create: Literal["nothing", "store", "store and home"] = "nothing",
+) -> Iterator[tuple["Settings", "Database"]]:
+    """A new store comes with a home. Beside an old one, a missing home means the wrong folder,
+    unless the command is one that a new machine starts with."""
     from palate.settings import load_settings
-    from palate.store import open_database
+    from palate.store.opening import NoStore, open_database, store_address
 
     settings = load_settings()
-    with closing(open_database(settings)) as db:
+    try:
+        db = open_database(settings)
+    except NoStore:
+        if create == "nothing":
+            raise
+        db = open_database(settings, create=True)
+        print(f"Created a new, empty store at {store_address(settings)}.", file=sys.stderr)
+        create = "store and home"
+    with closing(db):
+        is_needed = not (settings.artefacts and settings.admin_key and settings.api_key)
+        if create == "store and home" and is_needed and not settings.home.exists():
+            settings.make_home()
+            print(f"Created a new home at {settings.home.resolve()}.", file=sys.stderr)
         yield settings, db
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """A draft in a folder beside the file, moved over it once whole: a failure spares the old."""
+    if not file.parent.is_dir():
+        raise InvalidInput(f"There is no folder {file.parent}.")
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        yield (draft := Path(folder) / file.name)
+        with draft.open("ab") as written:
+            os.fsync(written.fileno())
+        draft.replace(file)
 
 
 def request(schema: type[_Request], **options: Any) -> _Request:

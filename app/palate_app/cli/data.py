@@ -1,17 +1,15 @@
 """`import`, `export` and `settings`."""
 
 import gzip
-import tempfile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Literal, cast
 
 import typer
 
-from palate_app.cli.console import AsJson, open_store, print_json, request, show_progress
+from palate_app.cli.console import AsJson, open_store, print_json, replacing, request, show_progress
 
 if TYPE_CHECKING:
     from palate.contract.admin import ImportOptions, ImportReport
-    from palate.store import Database
 
 Kind = Literal["ratings", "users", "items"]
 ScaleOption = Annotated[
@@ -60,8 +58,7 @@ def import_(
         date_order=date_order,
         skip_bad=skip_bad,
     )
-    with open_store() as (_, db):
-        report = import_source(db, source, options, query)
+    report = import_source(source, options, query)
     if as_json:
         print_json(report.model_dump())
     else:
@@ -69,12 +66,16 @@ def import_(
 
 
 def import_source(
-    db: "Database", source: str, options: "ImportOptions", query: str | None = None
+    source: str, options: "ImportOptions", query: str | None = None
 ) -> "ImportReport":
     from palate_app.importing.importing import import_parts
     from palate_app.importing.sources import open_source
 
-    with show_progress() as progress, open_source(source, options, query) as parts:
+    with (
+        open_source(source, options, query) as parts,
+        open_store(create="store") as (_, db),
+        show_progress() as progress,
+    ):
         return import_parts(db, parts, options, progress)
 
 
@@ -100,12 +101,12 @@ def export(
     from palate_app import exporting
 
     file_format = exporting.format_of(file.name)
-    # Written beside the target and moved over it, so that a failure spares an earlier export.
-    with open_store() as (_, db), tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        draft = Path(folder) / file.name
-        with gzip.open(draft, "wb", 6) if file.suffix == ".gz" else draft.open("wb") as target:
-            count = exporting.export(db, kind, file_format, cast(IO[bytes], target))
-        draft.replace(file)
+    with (
+        open_store() as (_, db),
+        replacing(file) as draft,
+        gzip.open(draft, "wb", 6) if file.suffix == ".gz" else draft.open("wb") as target,
+    ):
+        count = exporting.export(db, kind, file_format, cast(IO[bytes], target))
     print(f"{file}: {count:,} {kind} written.")
 
 
@@ -130,7 +131,7 @@ def settings(
         liked_above=liked_above,
         accept_partial_imports=accept_partial_imports,
     )
-    with open_store() as (_, db):
+    with open_store(create="store" if scale else "nothing") as (_, db):
         now = change_settings(db, change)
     if as_json:
         print_json(now.model_dump())

@@ -40,9 +40,9 @@ def demo(
                 "With no source given, the demo uses generated films, users and ratings.",
                 flush=True,
             )
-        with open_store() as (settings, db):
+        with open_store(create="store") as (settings, db):
             options = request(ImportOptions, scale=scale)
-            print_report(import_source(db, source or write_catalogue(settings.home), options))
+            print_report(import_source(source or write_catalogue(settings.home), options))
             print("Training. The first run also compiles, which takes a little longer.", flush=True)
             print_version(train_now(db, settings, TrainRequest()))
             print(

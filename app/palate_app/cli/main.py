@@ -6,7 +6,7 @@ import sys
 import typer
 
 from palate.errors import PalateError
-from palate_app.cli import data, demo, models, serving, training
+from palate_app.cli import backup, data, demo, models, serving, training
 
 cli = typer.Typer(
     help="A recommendation service for products that collect ratings.",
@@ -17,6 +17,8 @@ cli = typer.Typer(
 cli.command()(demo.demo)
 cli.command("import")(data.import_)
 cli.command()(data.export)
+cli.command()(backup.backup)
+cli.command()(backup.restore)
 cli.command()(training.train)
 cli.command()(training.evaluate)
 cli.command()(training.tune)

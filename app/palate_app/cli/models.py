@@ -31,7 +31,8 @@ def list_(as_json: AsJson = False) -> None:
             *(each.version, each.model, f"{each.created_at:%Y-%m-%d %H:%M}"),
             f"{each.data.ratings:,}",
             *((each.metrics or {}).get(name) for name in ("rmse", "ndcg_at_10")),
-            "live, pinned" if each.pinned else "live" if each.live else each.held_back or "",
+            each.load_error
+            or ("live, pinned" if each.pinned else "live" if each.live else each.held_back or ""),
         )
         for each in found.models
     ]

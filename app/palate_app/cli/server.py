@@ -5,16 +5,20 @@ import signal
 import socket
 import sys
 import tempfile
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from palate.artefacts.store import ArtefactStore
-from palate.errors import Unavailable
+from palate.errors import PalateError, Unavailable
 from palate.logs import configure_logs
+from palate.settings import load_settings
+from palate.store import open_database
 from palate_app.api.launch import AccessMode, Launch
+from palate_app.api.protocol import ImpatientProtocol
 from palate_app.cli.console import open_store
 from palate_app.cli.supervisor import supervised_trainer
 from palate_app.keys import load_keys
@@ -40,7 +44,7 @@ def listen(host: str, port: int) -> socket.socket:
 def run_server(listener: socket.socket, workers: int, trainer: bool, access: AccessMode) -> None:
     configure_logs()
     # Once here, so that a bad setting is one line rather than a traceback from every worker.
-    with open_store() as (settings, _):
+    with open_store(create="store and home") as (settings, _):
         load_keys(settings)
         ArtefactStore(settings)
     host, port = listener.getsockname()[:2]
@@ -50,6 +54,7 @@ def run_server(listener: socket.socket, workers: int, trainer: bool, access: Acc
         "palate_app.api.main:create_app",
         factory=True,
         workers=workers,
+        http=ImpatientProtocol,
         lifespan="on",
         ws="none",
         log_config=None,
@@ -64,6 +69,7 @@ def run_server(listener: socket.socket, workers: int, trainer: bool, access: Acc
         signal.signal(stop, lambda *_: sys.exit(0))
     with (
         tempfile.TemporaryDirectory(prefix="palate-", ignore_cleanup_errors=True) as scratch,
+        _closing_last(),
         supervised_trainer() if trainer else nullcontext(),
     ):
         Launch(access=access, scratch=Path(scratch)).to_environment()
@@ -74,3 +80,15 @@ def run_server(listener: socket.socket, workers: int, trainer: bool, access: Acc
             server.run([listener])
             if not server.started:
                 raise Unavailable("The server could not start. The log above says why.")
+
+
+@contextmanager
+def _closing_last() -> Iterator[None]:
+    """Only SQLite's last connection folds its log into the file. Two that close together may each
+    leave that to the other, and a killed process leaves it undone."""
+    try:
+        yield
+    finally:
+        with suppress(PalateError):
+            if (settings := load_settings()).uses_sqlite:
+                open_database(settings).close()

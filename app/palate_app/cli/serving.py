@@ -44,7 +44,7 @@ def worker(
     from palate_trainer.jobs.worker import Worker
 
     configure_logs()
-    with open_store() as (settings, db):
+    with open_store(create="store and home") as (settings, db):
         trainer = Worker(db, settings)
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: trainer.stop.set())

@@ -54,11 +54,18 @@ def train(
 
 
 def train_now(db: "Database", settings: "Settings", asked: "TrainRequest") -> "Version":
-    with show_progress() as progress:
-        from palate_trainer.jobs import training
+    from palate.artefacts.store import ArtefactStore
+    from palate.store.state import next_decision
 
-        candidate = training.train(db, asked, settings.threads, progress)
-        return training.publish(db, settings, candidate, asked)
+    ArtefactStore(settings)  # Fail before the work if there is nowhere to keep it.
+    with db.locked() as connection:
+        decision = next_decision(connection)
+    with show_progress() as progress:
+        from palate_trainer.jobs.publishing import publish
+        from palate_trainer.jobs.training import train
+
+        candidate = train(db, asked, settings.threads, progress)
+        return publish(db, settings, candidate, asked, decision)
 
 
 def print_version(version: "Version") -> None:

@@ -10,7 +10,7 @@ from palate.errors import InvalidInput, TooLarge
 from palate.progress import Progress
 from palate.scale import Scale
 from palate_app.importing.dates import Dates
-from palate_app.importing.records import Records
+from palate_app.importing.records import Records, Rules
 from palate_app.importing.sources import Part
 
 BAD_LINES_NAMED = 100
@@ -33,12 +33,12 @@ class Checked:
             yield marshal.loads(self.spool.read(size))
 
 
-def check(part: Part, scale: Scale | None, spool: IO[bytes], progress: Progress) -> Checked:
+def check(part: Part, rules: Rules, spool: IO[bytes], progress: Progress) -> Checked:
     try:
-        checked, dates = _check(part, part.options, scale, spool, progress)
+        checked, dates = _check(part, part.options, rules, spool, progress)
         if dates.ambiguous and dates.orders_seen == {"month-first"}:
             options = part.options.model_copy(update={"date_order": "month-first"})
-            checked, _ = _check(part, options, scale, spool, progress)
+            checked, _ = _check(part, options, rules, spool, progress)
         elif dates.ambiguous and dates.orders_seen != {"day-first"}:
             raise InvalidInput(
                 f"the date {dates.ambiguous!r} could be day or month first. "
@@ -57,12 +57,12 @@ def check(part: Part, scale: Scale | None, spool: IO[bytes], progress: Progress)
 
 
 def _check(
-    part: Part, options: ImportOptions, scale: Scale | None, spool: IO[bytes], progress: Progress
+    part: Part, options: ImportOptions, rules: Rules, spool: IO[bytes], progress: Progress
 ) -> tuple[Checked, Dates]:
     spool.seek(0)
     spool.truncate()
     checked = Checked(ImportedFile(name=part.name, kind=part.kind), spool)
-    records = Records(part.kind, options, scale)
+    records = Records(part.kind, options, rules)
     for block in part.read(progress):
         rows, bad = records.convert(block)
         checked.counts.rows += len(rows) + len(bad)
@@ -72,7 +72,7 @@ def _check(
         if rows:
             packed = marshal.dumps(rows)
             spool.writelines([len(packed).to_bytes(8), packed])
-            if part.kind == "ratings" and scale is None:
+            if part.kind == "ratings" and rules.scale is None:
                 ordered = sorted(checked.values | {row[2] for row in rows})
                 checked.values = {*ordered[:_VALUES_NOTED], ordered[-1]}
     return checked, records.dates

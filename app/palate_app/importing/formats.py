@@ -98,14 +98,19 @@ def _read_parquet(stream: IO[bytes]) -> Iterator[Block]:
 
 def read_query(url: str, query: str) -> Iterator[Block]:
     """Stream a query from the user's own database, in a transaction that cannot write."""
-    source = parse_url(url)
+    source, schema = parse_url(url), None
     if source.get_backend_name() == "sqlite":
         source = source.set(database=f"file:{source.database}", query={"mode": "ro", "uri": "true"})
+    elif source.get_backend_name() == "postgresql":
+        from palate.store import postgres  # Its driver takes a while to import.
+
+        schema, source = source.query.get("schema"), postgres.for_libpq(source)
     try:
         with create_engine(source, poolclass=NullPool).connect() as connection:
-            result = connection.execution_options(
-                yield_per=BLOCK_ROWS, no_parameters=True, postgresql_readonly=True
-            ).exec_driver_sql(query)
+            connection.execution_options(no_parameters=True, postgresql_readonly=True)
+            if schema:
+                connection.exec_driver_sql(f"SET LOCAL {postgres.search_path(schema)}")
+            result = connection.execution_options(yield_per=BLOCK_ROWS).exec_driver_sql(query)
             names, line = list(result.keys()), 1
             for rows in result.partitions(BLOCK_ROWS):
                 yield Block(names, transposed(rows, len(names)), range(line, line + len(rows)))

@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from palate.contract.admin import BadLine, Bounds, ImportCounts, ImportOptions, ImportReport
@@ -13,10 +14,12 @@ from palate.scale import Scale
 from palate.store import Database, imports
 from palate.store.database import Write
 from palate.store.items import merge_items
+from palate.store.new_ids import refuses_id
 from palate.store.ratings import RatingRow, has_ratings, merge_ratings
-from palate.store.state import get_state, set_scale
+from palate.store.state import StoreReplaced, get_state, set_scale
 from palate.store.users import merge_users
 from palate_app.importing.checking import BAD_LINES_NAMED, Checked, check, usual_scale
+from palate_app.importing.records import Rules
 from palate_app.importing.sources import Part, open_source
 
 _ROWS_PER_TRANSACTION = {"ratings": 50_000, "users": 4_000, "items": 4_000}
@@ -32,7 +35,7 @@ def import_parts(
         checked = [
             check(
                 part,
-                scale,
+                Rules(scale, partial(refuses_id, db)),
                 stack.enter_context(tempfile.TemporaryFile()),
                 progress.part(0, 0.3 if part is parts[-1] else 0, f"Checking {part.name}"),
             )
@@ -46,7 +49,8 @@ def import_parts(
         if scale is None and (values := set().union(*(each.values for each in checked))):
             scale = usual_scale(values)
         new_scale = None if state.scale_is_set and scale == state.scale else scale
-        _merge(db, checked, new_scale, progress.part(0.3, 1, "Storing"))
+        db.require_storable(block for each in checked for block in each.blocks())
+        _merge(db, state.instance, checked, new_scale, progress.part(0.3, 1, "Storing"))
     return ImportReport(
         **{name: sum(getattr(each, name) for each in counts) for name in ImportCounts.model_fields},
         files=counts,
@@ -58,7 +62,7 @@ def import_parts(
 def read_ratings(source: str, scale: Scale) -> list[RatingRow]:
     """A source's ratings, checked as for an import but not stored."""
     with open_source(source, ImportOptions()) as parts, tempfile.TemporaryFile() as spool:
-        checked = check(parts[-1], scale, spool, SILENT)
+        checked = check(parts[-1], Rules(scale), spool, SILENT)
         if checked.bad_lines:
             raise InvalidInput(_named(checked.bad_lines))
         return [row for block in checked.blocks() for row in block]
@@ -90,7 +94,9 @@ def _scale_in_force(db: Database, stored: Scale | None, asked: str | None) -> Sc
     return scale
 
 
-def _merge(db: Database, checked: list[Checked], scale: Scale | None, progress: Progress) -> None:
+def _merge(
+    db: Database, instance: str, checked: list[Checked], scale: Scale | None, progress: Progress
+) -> None:
     name = ", ".join(f"{each.counts.kind} from {each.counts.name}" for each in checked)
     total = remaining = sum(each.counts.rows - each.counts.skipped for each in checked)
     first_revision = None
@@ -98,6 +104,8 @@ def _merge(db: Database, checked: list[Checked], scale: Scale | None, progress: 
         for rows in _transactions(each):
             remaining -= len(rows)
             with db.write() as write:
+                if write.instance != instance:
+                    raise StoreReplaced
                 if first_revision is None and scale:
                     set_scale(write, scale)
                 elif write.scale and each.counts.kind == "ratings":

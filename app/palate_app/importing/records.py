@@ -1,12 +1,13 @@
 """Turn blocks of cells into rows that are ready to store, setting the bad lines aside."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 from palate.contract.admin import ImportOptions, Kind
 from palate.scale import Scale
+from palate.store.new_ids import RULE, proxies_misread
 from palate_app.importing import cells
 from palate_app.importing.block import Block
 from palate_app.importing.columns import FIELDS, locate, parse_mapping
@@ -15,19 +16,26 @@ from palate_app.importing.dates import Dates, plain_seconds
 _Reader = Callable[[Any, str | None], Any]
 
 
+class Rules(NamedTuple):
+    """What the store asks of rows."""
+
+    scale: Scale | None
+    refuses_id: Callable[[str, str], bool] = lambda _field, _name: False
+
+
 class Records:
     """Ratings become (user, item, rating, time), users (id, attributes), items (id, title,
     genres, hidden). An item's None leaves that field as it is."""
 
-    def __init__(self, kind: Kind, options: ImportOptions, scale: Scale | None) -> None:
+    def __init__(self, kind: Kind, options: ImportOptions, rules: Rules) -> None:
         self._kind = kind
         self._mapping = parse_mapping(options.columns)
-        self._scale = scale
+        self._scale, self._refuses_id = rules
         self._layout: tuple[Any, dict[str, int]] = (None, {})
         self.dates = Dates(options.date_order)
         self._readers: dict[str, _Reader] = {
-            "user": cells.read_id,
-            "item": cells.read_id,
+            "user": partial(self._read_id, "user"),
+            "item": partial(self._read_id, "item"),
             "rating": self._read_rating,
             "timestamp": self._read_timestamp,
             "title": cells.read_title,
@@ -84,6 +92,12 @@ class Records:
                     attributes[name] = value
         checked = _one_by_one("attributes", joined, cells.check_attributes, faults)
         return {"user": ids, "attributes": checked}
+
+    def _read_id(self, field: str, cell: Any, delimiter: str | None) -> str:
+        name = cells.read_id(cell, delimiter)
+        if proxies_misread(name) and self._refuses_id(field, name):
+            raise ValueError(RULE)
+        return name
 
     def _read_rating(self, cell: Any, delimiter: str | None) -> float:
         rating = cells.read_number(cell, delimiter)

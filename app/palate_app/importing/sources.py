@@ -1,7 +1,6 @@
 """What an import reads: a file, a URL, a query, or the files of a MovieLens folder or zip."""
 
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,6 +17,7 @@ from palate.progress import Progress
 from palate_app.importing import movielens
 from palate_app.importing.block import Block
 from palate_app.importing.formats import read_file, read_query, starts_with
+from palate_app.scratch import temporary_path
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,8 @@ def open_source(
         path = Path(source).expanduser()
         name = PurePosixPath(urlsplit(source).path).name if scheme else path.name
         if scheme or (path.exists() and not (path.is_file() or path.is_dir())):
-            copy = stack.enter_context(tempfile.NamedTemporaryFile())
-            _copy_whole(source, bool(scheme), copy)
-            path = Path(copy.name)
+            with (path := stack.enter_context(temporary_path())).open("wb") as copy:
+                _copy_whole(source, bool(scheme), copy)
         if not path.exists():
             raise InvalidInput(f"There is no file or folder {source}.")
         yield stack.enter_context(open_path(path, name or "the download", options))
@@ -135,7 +134,6 @@ def _copy_whole(source: str, is_url: bool, copy: IO[bytes]) -> None:
     else:
         with Path(source).open("rb") as pipe:
             shutil.copyfileobj(pipe, copy)
-    copy.flush()
 
 
 def _download(url: str, copy: IO[bytes]) -> None:

@@ -7,13 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from palate.artefacts.model import Model
-from palate.artefacts.store import ArtefactStore
-from palate.errors import PalateError
+from palate.artefacts.store import ArtefactStore, DamagedArtefact
+from palate.contract.admin import Version
+from palate.errors import PalateError, Unavailable
 from palate.settings import Settings
 from palate.store import Database
 from palate.store.profiles import ProfileReader
 from palate.store.state import get_state
-from palate.store.versions import get_version
+from palate.store.versions import get_version, list_versions, set_load_error
 from palate_app.scratch import scratch_folder
 from palate_app.serving.mapping import share
 from palate_app.serving.recommender import Recommender
@@ -48,30 +49,59 @@ class LiveModel:
         self._stopped.set()
         self._thread.join(5)
 
-    def refresh(self) -> None:
-        """Load the live version if it is new. If that fails, keep the one we have."""
-        with self._loading:
-            wanted = get_state(self._db).live_version
-            if wanted == self.wanted and (not self.error or time.monotonic() < self._retry_at):
-                return
-            self.wanted, problem = wanted, None
-            if wanted and not (self.recommender and self.recommender.version == wanted):
-                try:
-                    self.recommender = self._load(wanted)
-                    log.info("Serving a new model", extra={"version": wanted})
-                except Exception as error:  # Whatever went wrong, the old model must go on.
-                    problem = f"Version {wanted} could not be loaded. {error}"
-                    self._retry_at = time.monotonic() + _RETRY_SECONDS
-                    if problem != self.error:
-                        log.error(problem, exc_info=not isinstance(error, PalateError))
-            self.error = problem
+    def forget(self, recommender: Recommender) -> None:
+        """Stop answering from a store that a restore has replaced."""
+        if self.recommender is recommender:
+            self.recommender = None
 
-    def _load(self, number: int) -> Recommender:
-        version = get_version(self._db, number)
-        model = Model.from_artefact(self.artefacts.read(version.folder, version.checksum))
+    def refresh(self) -> None:
+        """Load the live version if it is new. If that fails, keep ours or find an earlier one."""
+        with self._loading:
+            state = get_state(self._db)
+            if self.recommender and self.recommender.catalogue.instance != state.instance:
+                self.recommender = None
+            wanted = state.live_version
+            if wanted == (self.recommender and self.recommender.version):
+                self.wanted, self.error = wanted, None
+            elif wanted and (
+                wanted != self.wanted or not self.error or time.monotonic() > self._retry_at
+            ):
+                self.wanted, self.error = wanted, self._switch_to(wanted, state.instance)
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+
+    def _switch_to(self, wanted: int, instance: str) -> str | None:
+        """What went wrong, if anything."""
+        try:
+            self._load(get_version(self._db, wanted), instance)
+            return None
+        except Exception as error:  # Whatever went wrong, some model must go on.
+            problem = f"Version {wanted} could not be loaded. {error}"
+            if problem != self.error:
+                log.error(problem, exc_info=not isinstance(error, PalateError))
+        if self.recommender is None:
+            earlier = [each for each in list_versions(self._db).models if each.version < wanted]
+            for version in earlier:
+                with suppress(PalateError):
+                    if not version.held_back:
+                        self._load(version, instance)
+                        break
+        return problem
+
+    def _load(self, version: Version, instance: str) -> None:
+        try:
+            model = Model.from_artefact(self.artefacts.read(version.folder, version.checksum))
+        except DamagedArtefact as error:
+            with suppress(Unavailable):
+                set_load_error(self._db, version, str(error))  # The trainer will replace it.
+            raise
         with suppress(OSError):  # With no room for a shared copy, serve from our own.
             model = share(model, scratch_folder(self._scratch, "models") / version.checksum)
-        return Recommender(self._db, self.reader, number, model, self._cache_bytes)
+        self.recommender = Recommender(
+            self._db, self.reader, instance, version.version, model, self._cache_bytes
+        )
+        log.info("Serving a new model", extra={"version": version.version})
+        with suppress(Unavailable):
+            set_load_error(self._db, version, None)
 
     def _follow(self) -> None:
         pause = _POLL_SECONDS
@@ -79,8 +109,8 @@ class LiveModel:
             try:
                 self.refresh()
                 started = time.monotonic()
-                if self.recommender:
-                    self.recommender.catalogue.update_new_items()
+                if recommender := self.recommender:
+                    recommender.catalogue.update_new_items()
                 # With very many new items, keep their upkeep to a small share of the time.
                 pause = min(max(_POLL_SECONDS, 10 * (time.monotonic() - started)), 5)
             except PalateError:

@@ -4,10 +4,7 @@ The artefact itself is never mapped: it may be remote, and a mapped file that so
 kills the process. The first worker to load a version writes a checked copy that the rest share.
 """
 
-import os
 import shutil
-import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from palate.artefacts.model import Model
+from palate_app.scratch import first_to_write
 
 _SPARE_ROWS = 2**14
 
@@ -39,9 +37,7 @@ def share(model: Model, folder: Path) -> Model:
 
 def _mapped(array: NDArray[Any], rows: int, path: Path) -> NDArray[Any]:
     if not path.exists():
-        with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+        with first_to_write(path) as draft:
             draft.write(array.data)
             draft.truncate(rows * array[0].nbytes)  # Spare rows are a hole, and take no space.
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
     return np.asarray(np.memmap(path, array.dtype, "c", shape=(rows, *array.shape[1:])))

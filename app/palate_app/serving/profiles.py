@@ -23,7 +23,7 @@ class _Held(NamedTuple):
     revision: int
     scale: Scale
     edition: int | None
-    """Of the catalogue, if the user has rated an item whose estimate can still change."""
+    """Of the new items, if the user has rated an item whose estimate can still change."""
 
 
 class Profiles:
@@ -43,13 +43,17 @@ class Profiles:
         while True:
             scale = self._scorer.scale
             known = {u: h.revision if h and self._is_usable(h) else 0 for u, h in held.items()}
-            catalogue_revision, rows = self._reader.read(known)
+            instance, catalogue_revision, rows = self._reader.read(known)
+            self._catalogue.require_instance(instance)
             self._catalogue.catch_up(catalogue_revision)
             if scale is self._scorer.scale:
                 return {user: self._settle(user, rows.get(user), old) for user, old in held.items()}
 
     def _is_usable(self, held: _Held) -> bool:
-        return held.scale is self._scorer.scale and held.edition in (None, self._catalogue.edition)
+        return held.scale is self._scorer.scale and held.edition in (
+            None,
+            self._scorer.new_items.edition,
+        )
 
     def _settle(self, user: str, row: ProfileRow | None, held: _Held | None) -> Profile:
         if row is None:
@@ -66,7 +70,7 @@ class Profiles:
         return held.profile
 
     def _fold_in(self, row: ProfileRow) -> _Held:
-        edition, scale = self._catalogue.edition, self._scorer.scale
+        edition, scale = self._scorer.new_items.edition, self._scorer.scale
         keys, _, ratings = (row.ratings or "").partition(" ")
         profile = self._scorer.profile(
             self._catalogue.row_of_key[np.fromstring(keys, np.int32, sep=",")],

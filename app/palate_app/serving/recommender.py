@@ -8,7 +8,7 @@ import numpy as np
 
 from palate.artefacts.model import Model
 from palate.contract.schemas import ListFilters, ListOptions, Pair, Visitor
-from palate.kernels.compile import Doubles
+from palate.kernels.compile import Doubles, Longs
 from palate.lists.explain import contributions
 from palate.lists.path import make_list
 from palate.lists.query import Query
@@ -32,11 +32,17 @@ _LIGHT_LIST = 100
 
 class Recommender:
     def __init__(
-        self, db: Database, reader: ProfileReader, version: int, model: Model, cache_bytes: int
+        self,
+        db: Database,
+        reader: ProfileReader,
+        instance: str,
+        version: int,
+        model: Model,
+        cache_bytes: int,
     ) -> None:
         self.version = version
         self._scorer = scorer = Scorer(model, get_state(db).scale)
-        self.catalogue = Catalogue(db, scorer)
+        self.catalogue = Catalogue(db, instance, scorer)
         self.profiles = Profiles(reader, scorer, self.catalogue, cache_bytes)
         # Load the kernels now, so that no request waits for them.
         for rank_by in RANKERS:
@@ -102,8 +108,9 @@ class Recommender:
             )
         ]
         if options.explain:
-            for item, effect in zip(items, contributions(self._scorer, query, listed), strict=True):
-                item["because"] = self._reasons(profile.history, effect)
+            places, effects = contributions(self._scorer, query, listed)
+            for item, effect in zip(items, effects, strict=True):
+                item["because"] = self._reasons(profile.history, places, effect)
         return {"user": user, "basis": profile.basis, "model_version": self.version, "items": items}
 
     def top_for_visitor(self, visitor: Visitor) -> Answer:
@@ -133,12 +140,12 @@ class Recommender:
             query.excluded = self.catalogue.rows_of(filters.exclude)
         return query
 
-    def _reasons(self, history: History, effect: Doubles) -> list[Answer]:
+    def _reasons(self, history: History, places: Longs, effect: Doubles) -> list[Answer]:
         return [
             {
-                "item": self.catalogue.ids[history.rows[j]],
-                "title": self.catalogue.titles[history.rows[j]],
-                "rating": float(history.ratings[j]),
+                "item": self.catalogue.ids[history.rows[places[j]]],
+                "title": self.catalogue.titles[history.rows[places[j]]],
+                "rating": float(history.ratings[places[j]]),
                 "contribution": float(effect[j]),
             }
             for j in np.argsort(-effect)[:_REASONS]

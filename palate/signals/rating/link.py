@@ -26,8 +26,8 @@ def make_link(model: RatingModel, scale: Scale) -> Records:
     """An array of one record, which a kernel takes several times quicker than a named tuple."""
     link = np.zeros(1, _LINK)
     link["low"], link["high"] = scale.low, scale.high
-    link["centre"], link["unit"], link["noise"] = model.centre, model.unit, model.noise
-    link["liked_cut"] = _liked_cut(model, scale)
+    link["centre"], link["unit"] = model.centre, model.unit
+    link["liked_cut"], link["noise"] = _liked_cut_and_noise(model, scale)
     link["rounding"] = 10.0 ** (4 - math.floor(math.log10(scale.high - scale.low)))
     link["cut_count"] = len(model.cuts)
     link["levels"][0, : len(model.levels)] = model.levels
@@ -35,15 +35,25 @@ def make_link(model: RatingModel, scale: Scale) -> Records:
     return link
 
 
-def _liked_cut(model: RatingModel, scale: Scale) -> float:
-    threshold, midpoints = scale.threshold, (model.levels[1:] + model.levels[:-1]) / 2
+def _liked_cut_and_noise(model: RatingModel, scale: Scale) -> tuple[float, float]:
+    threshold, edges = scale.threshold, (model.levels[1:] + model.levels[:-1]) / 2
     disliked = np.count_nonzero(~scale.is_liked(model.levels))
-    between_levels = 0 < disliked < len(model.levels)
-    if model.discrete and between_levels:
-        threshold = midpoints[disliked - 1]
-    if len(model.cuts) and between_levels:
-        return float(np.interp(threshold, midpoints, model.cuts))
-    return (threshold - model.centre) / model.unit
+    if model.discrete:
+        if disliked in (0, len(model.levels)):  # No rating has ever fallen on the other side.
+            return FAR if disliked else -FAR, model.noise
+        threshold = edges[disliked - 1]
+    if len(model.cuts):
+        return _extended(threshold, edges, model.cuts, 1 / model.unit), model.noise
+    if len(model.calibration):
+        even, spread = model.calibration.T
+        noise = (np.interp(threshold, edges, spread) / model.unit) ** 2
+        return (_extended(threshold, edges, even, 1) - model.centre) / model.unit, float(noise)
+    return (threshold - model.centre) / model.unit, model.noise
+
+
+def _extended(at: float, edges: np.ndarray, values: np.ndarray, slope: float) -> float:
+    """Interpolated between the edges, and carried on beyond them."""
+    return float(np.interp(at, edges, values) + slope * (at - np.clip(at, edges[0], edges[-1])))
 
 
 @routine

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from palate.artefacts.part import Part
+from palate.artefacts.part import Part, Stored
 from palate.kernels.compile import Doubles, Floats, Records
 
 MOST_LEVELS = 64
@@ -22,13 +22,18 @@ RATED_ITEM = np.dtype(
         ("offset", "f4"),
         ("precision", "f4"),  # Of the noise in this item's ratings.
         ("variance", "f4"),  # Of its score, from what is not known about the item.
-        ("count", "f4"),
+        ("count", "f4"),  # Of trusted ratings.
     ]
 )
 
 
+def _without_calibration_or_trust(stored: Stored) -> Stored:
+    return stored | {"calibration": np.empty((0, 2)), "established": 2}
+
+
 @dataclass(frozen=True)
 class RatingModel(Part):
+    UPGRADES = (_without_calibration_or_trust,)
     PER_ITEM = ("factors", "items")
 
     factors: Floats
@@ -58,6 +63,11 @@ class RatingModel(Part):
     unit: float
     noise: float
     """The variance of a latent rating when `precision` is 1."""
+    calibration: Doubles
+    """For each edge between levels, the predicted rating that is as likely to turn out above it as
+    below, and the spread around that. Empty if the model is ordinal or had nothing held out."""
+    established: int
+    """How many ratings a user needs for theirs to count in full: see `trust`."""
 
     genre_effects: Floats
     """Factors for items that training has not seen. The last column is the offset."""

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.artefacts.part import with_room
-from palate.kernels.compile import Doubles, Floats, Ints, Records
+from palate.kernels.compile import Doubles, Floats, Ints, Longs, Records
 from palate.lists.candidates import Candidates, scan
 from palate.lists.eligible import Eligible
 from palate.scale import Scale
-from palate.signals.history import History
+from palate.signals.history import NO_HISTORY, History
 from palate.signals.items import Items
 from palate.signals.rating.fold_in import TERM, Prior, fold_in
 from palate.signals.rating.link import make_link
@@ -61,10 +61,11 @@ class RatingSignal:
         """By predicted rating, with rarely rated items marked down."""
         return scan(best_rated, count, *user, self.factors, self.items, self.link, *eligible)
 
-    def contributions(self, history: History, rows: Ints) -> Doubles:
-        """Items × rated items: the latent score is a sum with a term for each rating."""
-        model, rated = self.model, history.rows
+    def contributions(self, history: History, places: Longs, rows: Ints) -> Doubles:
+        """Items × these places in the history: a score is a sum with a term for each rating."""
+        model, rated = self.model, history.rows[places]
         _, terms, cholesky = self._solve(history)
+        terms = terms[places]
         pulls = terms["pull"][:, None] * self.factors[rated]
         if len(in_context := np.flatnonzero(shares := terms["context_share"])):
             context = model.context[terms["context_class"][in_context], rated[in_context]]
@@ -72,20 +73,25 @@ class RatingSignal:
         upper = np.triu(cholesky, 1) + np.diag(1 / cholesky.diagonal())
         return np.asarray(np.linalg.solve(upper.T @ upper, self.factors[rows].T).T @ pulls.T)
 
-    def set_genres(self, rows: list[int], genres: Sequence[Sequence[str]]) -> None:
-        """Estimate these items as if they had no ratings, making room for any that are new."""
-        size = max(rows, default=0) + 1
-        self.items, self.factors = with_room(self.items, size), with_room(self.factors, size)
-        self.factors[rows], self.items[rows] = estimate_from_genres(self.model, self._known, genres)
+    @property
+    def per_item(self) -> tuple[Floats, Records]:
+        return self.factors, self.items
 
-    def set_ratings(
-        self, rows: list[int], unrated: Records, counts: Doubles, surprise: Doubles
+    def make_room(self, rows: int) -> None:
+        self.items, self.factors = with_room(self.items, rows), with_room(self.factors, rows)
+
+    def from_genres(self, genres: Sequence[Sequence[str]]) -> tuple[Floats, Records]:
+        return estimate_from_genres(self.model, self._known, genres)
+
+    def add_ratings(
+        self, factors: Floats, unrated: Records, counts: Doubles, means: Doubles
     ) -> None:
-        """Move unrated items by how far their mean ratings lie above the prediction."""
+        """Move estimates of unrated items by how far their mean ratings lie from a stranger's."""
+        expected, rows = np.empty(len(counts), PREDICTION), np.arange(len(counts), dtype=np.int32)
+        predict(*self.read(NO_HISTORY), factors, unrated, self.link, rows, expected)
         shrinkage = counts / (counts + _RATINGS_WORTH_THE_PRIOR)
-        unrated["offset"] += surprise / self.model.unit * shrinkage
+        unrated["offset"] += (means - expected["rating"]) / self.model.unit * shrinkage
         unrated["count"] = counts
-        self.items[rows] = unrated
 
     def _solve(self, history: History) -> tuple[UserFactors, Records, Floats]:
         width = self.factors.shape[1]

@@ -112,3 +112,34 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(live):
             case.call_and_validate(headers=ADMIN, checks=wanted)
 
         check()
+
+
+def test_epoch_times_may_be_text_and_other_text_gets_the_cure(api):
+    def rate(timestamp):
+        return api.post(
+            "/ratings", json={"user": "u", "item": "i", "rating": 3, "timestamp": timestamp}
+        )
+
+    for text, stored in [
+        ("20010101", 978307200),
+        ("1700000000", 1.7e9),
+        ("1700000000500", 1.7e9 + 0.5),
+    ]:
+        rate(text).raise_for_status()
+        assert api.get("/users/u/ratings").json()["ratings"][0]["timestamp"] == stored
+    assert "epoch seconds" in rate("yesterday").json()["detail"]
+
+
+def test_an_id_in_the_query_must_be_given_once(api):
+    api.post("/ratings", json={"user": "u", "item": "i", "rating": 3})
+    for path in ("/user", "/user?id=", "/user?id=u&id=v", "/user/ratings?id=u", "/item?id=.."):
+        assert api.delete(path).status_code == 422
+    assert api.get("/admin/stats").json()["ratings"] == 1
+
+
+def test_every_error_refers_to_the_one_problem_schema(api):
+    document = api.get("/openapi.json").json()
+    assert "detail" in document["components"]["schemas"]["Problem"]["properties"]
+    for operation in (each for path in document["paths"].values() for each in path.values()):
+        schema = operation["responses"]["4XX"]["content"]["application/problem+json"]["schema"]
+        assert schema == {"$ref": "#/components/schemas/Problem"}

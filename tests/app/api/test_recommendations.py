@@ -1,10 +1,10 @@
 from urllib.parse import quote
 
-import pytest
-
+from palate.store import tables
+from palate.store.state import mark_catalogue_changed
 from palate_app.api.routes import recommendations
 from palate_app.api.routing import JsonAnswer
-from tests.support import eventually, genre_of, listed, trained
+from tests.support import eventually, genre_of, listed, only_on, trained
 
 HORROR = ["i2", "i6", "i10", "i14"]
 
@@ -129,7 +129,8 @@ def test_a_new_item_starts_from_its_genre_and_earns_its_place(live):
     assert predicted("u2") > predicted("u1") + 0.5
     assert {genre_of(item) for item in listed(live.get("/items/new/similar?n=5"))} == {"Horror"}
     before = predicted("u2")
-    live.post("/ratings", json=[{"user": f"fan{n}", "item": "new", "rating": 5} for n in range(90)])
+    fans = [f"u{n}" for n in range(100, 190)]
+    live.post("/ratings", json=[{"user": fan, "item": "new", "rating": 5} for fan in fans])
     eventually(lambda: predicted("u2") > before + 0.2, 10)
     assert "new" in listed(live.get("/users/u2/top?n=3"))
 
@@ -145,7 +146,12 @@ def test_one_lucky_five_does_not_lead(live, trainer):
         )
 
 
-def test_every_accepted_id_works_on_every_route(live):
+def test_every_accepted_id_works_on_every_route(live, db):
+    with db.write() as write:  # These two can no longer be created, but may be stored already.
+        for key, name in enumerate(["a/top", "a/ratings/b"], 1000):
+            write.bulk_insert(tables.users, [(key, name, None, write.revision)])
+            write.bulk_insert(tables.items, [(key, name, None, None, False, write.revision, None)])
+        mark_catalogue_changed(write)
     for name in ["a/top", "a/ratings/b", "007", "é ü?#&+%2F", "...", " ", "🎬" * 256, "'; DROP--"]:
         path = quote(name, safe="")
         rate(live, name, [name, "i2"], 5)
@@ -159,7 +165,7 @@ def test_every_accepted_id_works_on_every_route(live):
         assert [r["item"] for r in live.get(f"/users/{path}/ratings").json()["ratings"]] == ["i2"]
 
 
-@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+@only_on("sqlite")
 def test_the_short_cut_and_fastapi_give_the_same_answers(live):
     # A query this long is left to FastAPI.
     for path, padding in [
@@ -180,7 +186,7 @@ def test_the_liked_threshold_takes_effect_at_once(live):
     assert live.get("/predict?user=u1&item=i2").json()["like_probability"] > before + 0.1
 
 
-@pytest.mark.parametrize("settings", ["sqlite"], indirect=True)
+@only_on("sqlite")
 def test_the_short_cut_calls_the_routes_own_handlers(api, monkeypatch):
     async def handler(*_arguments):
         return JsonAnswer("handled")
@@ -192,3 +198,9 @@ def test_the_short_cut_calls_the_routes_own_handlers(api, monkeypatch):
     ]:
         monkeypatch.setattr(recommendations, name, handler)
         assert api.get(path).json() == "handled"
+
+
+def test_an_option_in_the_query_wins_even_at_its_default(live):
+    body = {"n": 3, "rank_by": "rating", "explain": True}
+    answer = live.post("/top?n=10&rank_by=relevance&explain=false", json=body)
+    assert answer.json()["items"] == live.post("/top", json={}).json()["items"]

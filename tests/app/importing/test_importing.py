@@ -109,7 +109,7 @@ def awkward(db):
 
 @pytest.mark.parametrize("file_format", ["jsonl", "parquet"])
 def test_exports_read_back_unchanged(awkward, tmp_path, file_format):
-    copy = open_database(Settings(home=tmp_path / "copy"))
+    copy = open_database(Settings(home=tmp_path / "copy"), create=True)
     for kind in ("ratings", "users", "items"):
         with (tmp_path / kind).open("wb") as target:
             assert export(awkward, kind, file_format, target) == len(AWKWARD) + 1
@@ -227,6 +227,7 @@ def test_public_sets_import_as_they_are(db, real_data, expected):
 
 def test_book_crossing_imports_as_it_is(db, real_data):
     report = load(db, real_data / "book-crossing/ratings.csv", encoding="latin-1", skip_bad=True)
-    assert (report.rows, report.stored, report.skipped) == (39_268, 39_268, 0)
+    assert (report.rows, report.stored, report.skipped) == (39_268, 39_267, 1)
+    assert "'/8741060773': a proxy" in report.bad_lines[0].message
     assert get_stats(db).histogram[0].count == 24_157
     assert everything(db)[0][:3] == ("43842", "0739432540", 0)

@@ -14,6 +14,7 @@ from palate.errors import InvalidInput, TooLarge
 from palate.progress import SILENT
 from palate.scale import Scale
 from palate_app.importing.checking import check, usual_scale
+from palate_app.importing.records import Rules
 from palate_app.importing.sources import open_source
 
 JAN_31, FEB_1 = 1_706_659_200, 1_706_745_600
@@ -99,7 +100,7 @@ def read(tmp_path):
         path = tmp_path / "file"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         with open_source(str(path), ImportOptions(**options)) as [part]:
-            found = check(part, Scale(1, 5), io.BytesIO(), SILENT)
+            found = check(part, Rules(Scale(1, 5)), io.BytesIO(), SILENT)
         assert found.counts.skipped == len(found.bad_lines)
         rows = [row for block in found.blocks() for row in block]
         assert found.counts.rows == len(rows) + found.counts.skipped

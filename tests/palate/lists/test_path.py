@@ -91,7 +91,7 @@ def test_contributions_track_what_removing_a_rating_does(name, rank_by):
     best = make_list(scorer, Shelves(200), query)
     without = [folded(scorer, {k: v for k, v in ratings.items() if k != row}) for row in ratings]
     lower = [listed(scorer, each, 1, 0, rank_by, only=best.rows).scores[0] for each in without]
-    stated = contributions(scorer, query, best)[0]
+    stated = contributions(scorer, query, best)[1][0]
     assert np.corrcoef(stated, best.scores[0] - lower)[0, 1] > 0.9
 
 
@@ -99,7 +99,7 @@ def test_a_five_is_a_stronger_reason_than_a_four_though_both_are_picks():
     scorer = scorer_for("bayes")
     queries = [Query(folded(scorer, {0: stars}), 1) for stars in (4, 5)]
     four, five = (
-        contributions(scorer, q, make_list(scorer, Shelves(200), q))[0, 0] for q in queries
+        contributions(scorer, q, make_list(scorer, Shelves(200), q))[1][0, 0] for q in queries
     )
     likes = [make_list(scorer, Shelves(200), query).predictions["like"][0] for query in queries]
     assert five / likes[1] > 1.05 * four / likes[0]

@@ -20,7 +20,7 @@ def test_migrations_build_the_declared_schema_under_our_prefix(db):
 
 
 def test_several_processes_can_start_on_an_empty_database(settings):
-    command, env = [PALATE, "settings"], environment(settings)
+    command, env = [PALATE, "settings", "--scale", "1:5"], environment(settings)
     started = [subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [process.wait() for process in started] == [0] * 4
 

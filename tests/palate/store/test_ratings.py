@@ -1,3 +1,5 @@
+import asyncio
+from functools import partial
 from itertools import count
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from palate.errors import Conflict, InvalidInput, NotFound
 from palate.scale import Scale
 from palate.store import ratings, state, users
+from palate_app.api.batcher import Batcher
 
 ROW = st.tuples(
     st.sampled_from(["a", "7", "007"]),
@@ -44,7 +47,12 @@ def test_grouped_requests_equal_applying_each_row_in_turn(db, commits):
 
 def test_a_refused_request_stores_nothing_and_spares_its_neighbours(db):
     bad = [("b", "x", 3.0, 1.0), ("b", "y", 9.0, 1.0)]
-    first, refused, last = ratings.store_requests(db, [[("a", "x", 4, 1)], bad, [("c", "x", 2, 1)]])
+
+    async def in_one_batch(*requests):
+        writes = Batcher(partial(ratings.store_requests, db), 10, 100)
+        return await asyncio.gather(*map(writes.submit, requests), return_exceptions=True)
+
+    first, refused, last = asyncio.run(in_one_batch([("a", "x", 4, 1)], bad, [("c", "x", 2, 1)]))
     assert (first, last) == (1, 1)
     assert isinstance(refused, InvalidInput)
     assert "1.rating: 9 is outside the scale 1 to 5" in str(refused)

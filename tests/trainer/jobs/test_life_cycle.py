@@ -1,15 +1,19 @@
 import json
+import shutil
 import time
 
 import pytest
+from sqlalchemy import delete, insert, select, update
 
 from palate.errors import TooBusy
 from palate.job_requests import TrainRequest
 from palate.progress import SILENT
-from palate.store import imports, jobs, versions
+from palate.store import imports, jobs, tables, versions
 from palate.store.ratings import store_requests
+from palate.store.state import next_decision
+from palate_trainer.jobs.publishing import publish
 from palate_trainer.jobs.schedule import enqueue_if_due
-from palate_trainer.jobs.training import publish, train
+from palate_trainer.jobs.training import train
 from palate_trainer.jobs.worker import Worker
 from tests.support import QUICK, eventually, fill, finished, trained
 
@@ -36,7 +40,7 @@ def change(db, count=1):
 
 def test_a_job_is_scored_refitted_and_described(live, trainer, settings):
     response = live.post("/admin/train", json={"model": "mf-mpc", "params": {"factors": 5}})
-    assert (response.status_code, response.headers["location"]) == (202, "/admin/jobs/2")
+    assert (response.status_code, response.headers["location"]) == (202, "../admin/jobs/2")
     job = finished(live, 2)
     assert (job["status"], job["progress"], job["model_version"], served(live)) == (
         "succeeded",
@@ -157,8 +161,8 @@ def test_a_silent_trainer_loses_its_job_and_cannot_publish(db, settings):
     db.lease_seconds = -1
     second = jobs.claim(db)
     with pytest.raises(jobs.LeaseLost):
-        publish(db, settings, candidate, request, first)
-    version = publish(db, settings, candidate, request, second)
+        publish(db, settings, candidate, request, first.decision, first)
+    version = publish(db, settings, candidate, request, second.decision, second)
     assert [each.version for each in versions.list_versions(db).models] == [version.version]
     assert [each.name for each in (settings.home / "artefacts").iterdir()] == [version.folder]
     assert jobs.get_job(db, job).attempts == 2
@@ -169,3 +173,109 @@ def test_a_job_that_keeps_killing_trainers_fails(db):
     db.lease_seconds = -1
     assert [bool(jobs.claim(db)) for _ in range(4)] == [True, True, True, False]
     assert "stopped 3 times" in jobs.get_job(db, job).error
+
+
+def run_all(db, settings):
+    while Worker(db, settings).run_next():
+        pass
+
+
+def begin(db, **asked):
+    """A training that has read its data, and the call that ends it."""
+    request = TrainRequest(**QUICK | asked)
+    with db.locked() as connection:
+        decision = next_decision(connection)
+    candidate = train(db, request, 1, SILENT)
+    return lambda settings: publish(db, settings, candidate, request, decision)
+
+
+def test_a_rollback_outlasts_trainings_that_were_asked_for_before_it(live, db, settings):
+    begin(db)(settings)
+    live.post("/admin/train", json=QUICK)
+    running = begin(db, model="baseline", params={})
+    live.post("/admin/models/1/activate")
+    run_all(db, settings)
+    running(settings)
+    assert states(live)[1] == "pinned"
+    assert all("later decision" in states(live)[version] for version in (3, 4))
+
+
+def test_asking_again_for_a_queued_training_is_a_new_decision(live, db, settings):
+    begin(db)(settings)
+    first = live.post("/admin/train", json=QUICK).json()["id"]
+    live.post("/admin/models/1/activate")
+    assert live.post("/admin/train", json=QUICK).json()["id"] == first
+    run_all(db, settings)
+    assert states(live)[3] is True
+
+
+@pytest.mark.parametrize("other", [{}, {"model": "baseline", "params": {}}])
+def test_an_older_snapshot_never_goes_live_last(live, db, settings, other):
+    older = begin(db, **other)
+    change(db)
+    newer = begin(db)(settings)
+    assert older(settings).held_back
+    assert states(live)[newer.version] is True
+
+
+def test_a_queued_training_that_starts_last_brings_the_newer_data(live, db, settings):
+    live.post("/admin/train", json=QUICK)
+    begin(db)(settings)
+    change(db)
+    run_all(db, settings)
+    assert states(live)[3] is True
+
+
+def test_a_long_search_does_not_hold_up_a_training(live, trainer):
+    search = {"model": "mf", "seconds": 3600, "trials": 10_000}
+    job = live.post("/admin/tune", json=search).json()["id"]
+    eventually(lambda: live.get(f"/admin/jobs/{job}").json()["status"] == "running")
+    assert trained(live) == 2
+    assert live.get(f"/admin/jobs/{job}").json()["status"] == "running"
+
+
+def test_daily_and_weekly_versions_outlive_the_hourly_ones(live, db):
+    with db.locked() as connection:
+        [first] = connection.execute(select(tables.versions)).mappings()
+        connection.execute(delete(tables.versions))
+        hourly = [{**first, "version": n, "created_at": n * HOUR} for n in range(1, 24 * 60)]
+        connection.execute(insert(tables.versions), hourly)
+        connection.execute(update(tables.state).values(live_version=len(hourly)))
+    kept, _ = versions.prune(db, 10)
+    hours_back = [len(hourly) - number for number in reversed(kept)]
+    assert hours_back == [*range(10), *range(24, 24 * 8, 24), 264, 432, 600]
+
+
+def test_items_that_arrive_after_the_first_model_are_learned_at_once(api, db, settings):
+    store_requests(db, [[(f"u{n % 7}", f"i{n % 20}", 1 + n % 5, None) for n in range(100)]])
+    enqueue_if_due(db, HOUR)
+    run_all(db, settings)
+    assert "No item had a title" in api.get("/admin/stats").json()["live"]["notes"][0]
+    for round_ in ("first", "again"):
+        for n in range(20):
+            api.put(f"/items/i{n}", json={"genres": ["Drama"]})
+        assert api.get("/admin/stats").json()["metadata_since_training"] == 20
+        assert bool(enqueue_if_due(db, HOUR)) == (round_ == "first")
+        run_all(db, settings)
+    assert api.get("/admin/stats").json()["live"]["notes"] == []
+
+
+def test_a_live_version_that_will_not_load_is_stood_in_for_and_replaced(
+    live, db, settings, serve_here
+):
+    def lose(version):
+        shutil.rmtree(next((settings.home / "artefacts").glob(f"v{version}-*")))
+
+    live.post("/admin/train", json=QUICK | {"params": {"epochs": 10}})
+    run_all(db, settings)
+    lose(2)
+    restarted = serve_here()
+    assert (served(restarted), restarted.get("/readyz").json()["status"]) == (1, "degraded")
+    assert enqueue_if_due(db, HOUR).request["params"] == {"epochs": 10}
+    run_all(db, settings)
+    eventually(lambda: served(restarted) == served(live) == 3)
+    assert restarted.get("/readyz").json()["status"] == "ok"
+
+    lose(3)
+    assert served(serve_here()) == 1
+    assert enqueue_if_due(db, HOUR) is None, "repairs that do not help must not run on and on"

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from palate.kernels.compile import Doubles, Flags, Floats, Ints, Longs
 from palate.scale import Scale
+from palate.signals import trust
 from palate.signals.rating.model import MOST_LEVELS
 
 
@@ -94,6 +95,13 @@ class Dataset:
         """How many users like each item."""
         _, columns, values = self.by_user
         return np.bincount(columns[self.scale.is_liked(values)], minlength=self.items)
+
+    @cached_property
+    def trusted_counts(self) -> Doubles:
+        counts = self.by_user.counts
+        is_fresh = np.repeat(counts < trust.ratings_to_be_established(counts), counts)
+        fresh = np.bincount(self.by_user.columns[is_fresh], minlength=self.items)
+        return trust.trusted_counts(self.by_item.counts - fresh, fresh)
 
     @cached_property
     def mean(self) -> float:

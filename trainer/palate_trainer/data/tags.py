@@ -11,8 +11,8 @@ from scipy import sparse
 def tag_features(
     tags: Sequence[Sequence[str]], fewest: int = 1, most: int | None = None
 ) -> tuple[list[str], sparse.csr_array]:
-    """The tags that at least `fewest` rows have, and rows × tags with a 1 for each."""
-    unique = [list(dict.fromkeys(row)) for row in tags]
+    """The tags that at least `fewest` rows have in any case, and rows × tags with a 1 for each."""
+    unique = [list(dict.fromkeys(map(str.casefold, row))) for row in tags]
     counts = Counter(tag for row in unique for tag in row)
     names = sorted(tag for tag, count in counts.most_common(most) if count >= fewest)
     column = {tag: index for index, tag in enumerate(names)}

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from palate.contract.admin import Job
+from palate.contract.admin import DataCounts, Job, Version
 from palate.job_requests import TrainRequest
 from palate.store import Database, jobs
-from palate.store.freshness import Freshness, read_freshness
+from palate.store.freshness import Freshness, count_described, read_freshness
 from palate.store.ratings import count_ratings
+from palate.store.state import State
 
 _SECONDS_AFTER_A_MISS = 60
 
@@ -20,7 +21,14 @@ def enqueue_if_due(db: Database, interval: float) -> Job | None:
 
 def _due_request(db: Database, found: Freshness, interval: float) -> dict[str, Any] | None:
     state, live, last = found.state, found.live, found.last_scheduled
-    if state.pinned or found.training or found.importing or not found.has_data:
+    if found.training or found.importing or not found.has_data:
+        return None
+    if live and live.load_error:
+        # If the servers cannot see what this trainer writes, more of the same will not help.
+        if last and last.request.get("repairs") and found.now < last.finished_at + interval:
+            return None
+        return _repeat(live) | {"repairs": True}
+    if state.pinned:
         return None
     # A run that failed, was cancelled or was held back is not repeated at once.
     if last is not None and last.request["replaces"] == state.live_version:
@@ -31,14 +39,31 @@ def _due_request(db: Database, found: Freshness, interval: float) -> dict[str, A
             return None
     if live is None:
         return {**TrainRequest().model_dump(), "replaces": None}
-
     if live.data.revision == state.revision:
         return None
-    doubled = (
-        state.ratings_written - live.data.ratings_written >= live.data.ratings
-        and count_ratings(db) >= 2 * live.data.ratings
-    )
-    if not doubled and found.now < live.created_at.timestamp() + interval:
-        return None
+    is_old = found.now >= live.created_at.timestamp() + interval
+    return _repeat(live) if is_old or _is_outgrown(db, state, live.data) else None
+
+
+def _repeat(live: Version) -> dict[str, Any]:
     request = TrainRequest(model=live.model, params=live.params)
     return {**request.model_dump(), "replaces": live.version}
+
+
+def _is_outgrown(db: Database, state: State, then: DataCounts) -> bool:
+    """The ratings have doubled, or another tenth of the users or items has been described.
+
+    The counts of writes come first, since they cost nothing.
+    """
+    if (
+        state.ratings_written - then.ratings_written >= then.ratings
+        and count_ratings(db) >= 2 * then.ratings
+    ):
+        return True
+    if state.metadata_written - then.metadata_written < min(then.users, then.items) / 10:
+        return False
+    users, items = count_described(db)
+    return (
+        users - then.described_users >= then.users / 10
+        or items - then.described_items >= then.items / 10
+    )

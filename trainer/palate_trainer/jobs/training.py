@@ -1,24 +1,16 @@
-"""One training: score on held-out ratings, refit on all of them, and publish a version."""
+"""One training: score on held-out ratings, then refit on all of them."""
 
-import logging
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from palate import lifecycle
 from palate.artefacts.model import Model
-from palate.artefacts.store import ArtefactStore, folder_name
-from palate.contract.admin import DataCounts, Version, VersionSummary
-from palate.errors import PalateError
+from palate.contract.admin import DataCounts, VersionSummary
 from palate.job_requests import TrainRequest
 from palate.model_settings import BaselineSettings, ModelSettings
 from palate.progress import Progress
 from palate.registry import parse_settings
-from palate.settings import Settings
-from palate.store import Database, jobs, versions
-from palate.store.jobs import Lease, LeaseLost
-from palate.store.state import State, read_state
+from palate.store import Database
 from palate.store.training import read_snapshot
 from palate_trainer.data.dataset import Dataset
 from palate_trainer.data.loading import to_dataset
@@ -29,7 +21,6 @@ from palate_trainer.numerics.measures import rmse
 from palate_trainer.run import Run
 from palate_trainer.served import Served
 
-log = logging.getLogger(__name__)
 _MOST_HELD_OUT = 200_000
 _CURVE_POINTS = 100
 
@@ -40,6 +31,8 @@ class Candidate:
     summary: VersionSummary
     objection: str | None
     """Why it should not replace a live model."""
+    instance: str
+    """Of the store that it was trained from."""
 
 
 def train(db: Database, request: TrainRequest, threads: int, progress: Progress) -> Candidate:
@@ -60,6 +53,12 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
     notes = list(fit.notes)
     if request.evaluate and not evaluating:
         notes.append(f"Not scored: that takes at least {FEWEST_TO_HOLD_OUT} ratings.")
+    described_items = sum(
+        title is not None or bool(genres)
+        for title, genres in zip(data.titles, data.genres, strict=True)
+    )
+    if not described_items:
+        notes.append("No item had a title or genres. Import them to help with new and rare items.")
     summary = VersionSummary(
         model=request.model,
         params=request.params,
@@ -71,6 +70,9 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
             items=data.items,
             revision=state.revision,
             ratings_written=state.ratings_written,
+            metadata_written=state.metadata_written,
+            described_users=sum(map(bool, data.attributes)),
+            described_items=described_items,
         ),
         metrics=metrics,
         learning_curve=fit.learning_curve[:: -(-len(fit.learning_curve) // _CURVE_POINTS)],
@@ -79,7 +81,7 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
         total_seconds=fit.total_seconds,
     )
     run.part(0.98, 1, "Saving")
-    return Candidate(fit.model, summary, objection)
+    return Candidate(fit.model, summary, objection, state.instance)
 
 
 def _try_out(
@@ -103,47 +105,3 @@ def _try_out(
             f"{scores['baseline_rmse']:.4f} on the same held-out ratings."
         )
     return fit.settings, scores, objection
-
-
-def publish(
-    db: Database,
-    settings: Settings,
-    candidate: Candidate,
-    request: TrainRequest,
-    lease: Lease | None = None,
-) -> Version:
-    """Write the folder, then name it, decide if it is live and finish the job in one commit."""
-    artefacts, summary = ArtefactStore(settings), candidate.summary
-    number, instance = versions.reserve_version(db)
-    folder = folder_name(number, instance)
-    description = {"version": number, **summary.model_dump(mode="json")}
-    checksum = artefacts.write(folder, candidate.model.to_artefact(description))
-    try:
-        with db.locked() as connection:
-            if lease:
-                jobs.succeed(db, connection, lease, summary.metrics, number)
-            held_back = _reason_to_hold(read_state(connection), candidate, request, lease)
-            version = versions.register(
-                db, connection, number, folder, checksum, summary, held_back
-            )
-    except LeaseLost:
-        artefacts.delete(folder)
-        raise
-    try:
-        lifecycle.prune(db, artefacts, settings.keep_versions)
-    except PalateError as error:
-        log.warning("Old versions could not be pruned", extra={"error": str(error)})
-    return version
-
-
-def _reason_to_hold(
-    state: State, candidate: Candidate, request: TrainRequest, lease: Lease | None
-) -> str | None:
-    if not request.activate:
-        return "It was trained without activation."
-    if state.live_version is None:
-        return None
-    scheduled: dict[str, Any] | None = lease.request if lease and lease.scheduled else None
-    if scheduled and (state.pinned or scheduled["replaces"] != state.live_version):
-        return f"Version {state.live_version} was made live while it was training."
-    return candidate.objection

@@ -71,7 +71,7 @@ def _alternate(
 
 
 def noise_of(data: Dataset, sigma: float | None, biases: Biases | None = None) -> float:
-    """The served noise: from the held-out error if known, or else from what biases leave."""
+    """The served noise: as given, or else what biases leave."""
     if sigma is not None:
         return max((sigma / data.unit) ** 2, 1e-4)
     return max((biases or fit_biases(data, 3.0)).mean_square, 1e-2)
@@ -82,13 +82,13 @@ def choose(name: str, data: Dataset, settings: BaselineSettings, run: Run) -> Ba
     if not axes or data.size < FEWEST_TO_HOLD_OUT:
         return settings.model_copy(update=starts(axes))
     validation = Validation(data, settings.seed)
-    best, error = coordinate_search(
+    best = coordinate_search(
         lambda point: validation.error(
             fit(name, validation.train, settings.model_copy(update=point), run.quiet(0))
         ),
         axes,
     )
-    return settings.model_copy(update={**best, "sigma": settings.sigma or error or None})
+    return settings.model_copy(update=best)
 
 
 def fit(_name: str, data: Dataset, settings: BaselineSettings, run: Run) -> RatingFit:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.errors import FitFailed
-from palate.kernels.compile import Flags
+from palate.kernels.compile import Doubles, Flags
 from palate_trainer.assembly import assemble
 from palate_trainer.data.dataset import Dataset
 from palate_trainer.models.fit import RatingFit
@@ -34,11 +34,14 @@ def hold_out(data: Dataset, seed: int, most: int) -> Flags:
 
 class Validation:
     def __init__(self, data: Dataset, seed: int, most: int = 12_000) -> None:
-        self.train, self._test = data.split(hold_out(data, seed, most))
+        self.train, self.test = data.split(hold_out(data, seed, most))
+
+    def predict(self, rating_fit: RatingFit) -> Doubles:
+        model = assemble(self.train, rating_fit, Picks.none(self.train.items))
+        return np.asarray(Served(model, self.train).predict(self.test)["rating"])
 
     def error(self, rating_fit: RatingFit) -> float:
-        model = assemble(self.train, rating_fit, Picks.none(self.train.items))
-        return rmse(Served(model, self.train).predict(self._test)["rating"], self._test.values)
+        return rmse(self.predict(rating_fit), self.test.values)
 
 
 class Axis(NamedTuple):
@@ -49,9 +52,7 @@ class Axis(NamedTuple):
     reach: int = 4
 
 
-def coordinate_search(
-    error: Callable[[Point], float], axes: Mapping[str, Axis]
-) -> tuple[Point, float]:
+def coordinate_search(error: Callable[[Point], float], axes: Mapping[str, Axis]) -> Point:
     """Walk each axis in turn while the error falls. Of two near-equal points, keep the first."""
 
     def safely(point: Point) -> float:
@@ -74,7 +75,7 @@ def coordinate_search(
                     break  # Only a tie goes on down: the penalty may still be zeroing everything.
             if best[name] != axis.start:
                 break
-    return best, lowest
+    return best
 
 
 def unset(settings: object, axes: Mapping[str, Axis]) -> dict[str, Axis]:

@@ -27,6 +27,7 @@ class RatingFit:
     centre: float
     unit: float
     noise: float = 1.0
+    calibration: Doubles = field(default_factory=lambda: np.empty((0, 2)))
     prior_mean: Floats | None = None
     typical_context: Floats | None = None
     precision_without_context: Floats | None = None

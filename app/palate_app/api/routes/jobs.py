@@ -52,5 +52,6 @@ def cancel_job(service: CurrentService, id: Serial) -> Job:
 
 def _queue(service: Service, response: Response, kind: JobKind, request: BaseModel) -> Job:
     job = jobs.enqueue(service.db, kind, request.model_dump(mode="json"))
-    response.headers["Location"] = f"/admin/jobs/{job.id}"
+    # Relative, so that it holds under any prefix that a proxy adds.
+    response.headers["Location"] = f"../admin/jobs/{job.id}"
     return job

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Query, Request, Response
 
 from palate.contract import schemas
 from palate.contract.fields import Id
@@ -33,11 +33,12 @@ async def top(
 @router.post("/top", response_model=schemas.TopList)
 async def top_for_visitor(
     service: CurrentService,
+    request: Request,
     visitor: schemas.Visitor,
     options: Annotated[schemas.ListOptions, Query()],
 ) -> Response:
-    """A list for someone who is not stored. Options may be in the body or the query."""
-    from_query = options.model_dump(exclude_defaults=True)
+    """A list for someone who is not stored. Options may be in the body or the query, which wins."""
+    from_query = options.model_dump(include=set(request.query_params))
     for name in ("genre", "exclude"):
         from_query[name] = getattr(visitor, name) + getattr(options, name)
     return JsonAnswer(await service.top_for_visitor(visitor.model_copy(update=from_query)))

@@ -26,6 +26,7 @@ from palate_app.api.service import CurrentService, Service
 from palate_app.exporting import export
 from palate_app.importing.importing import import_parts
 from palate_app.importing.sources import open_path
+from palate_app.scratch import temporary_path
 
 router = new_router("Data", "/admin")
 
@@ -52,15 +53,15 @@ async def import_file(
     service: CurrentService, request: Request, options: Annotated[ImportOptions, Query()]
 ) -> ImportReport:
     """Import the body, or a form's one file. All of it is checked before any is stored."""
-    with tempfile.NamedTemporaryFile() as copy:
+    with temporary_path() as path:
         name = "upload"
-        if request.headers.get("content-type", "").startswith("multipart/form-data"):
-            name, options = await _receive_form(request, options, copy)
-        else:
-            async for chunk in request.stream():
-                copy.write(chunk)
-        copy.flush()
-        return await run_in_threadpool(_import, service, Path(copy.name), name, options)
+        with path.open("wb") as copy:
+            if request.headers.get("content-type", "").startswith("multipart/form-data"):
+                name, options = await _receive_form(request, options, copy)
+            else:
+                async for chunk in request.stream():
+                    copy.write(chunk)
+        return await run_in_threadpool(_import, service, path, name, options)
 
 
 async def _receive_form(

@@ -32,14 +32,13 @@ const predicted = (entry) => h("span", { class: "value" }, fixed(entry.rating, 1
 async function userCard() {
   const box = h("div", { class: "columns" });
   const show = redrawing(box, async (user) => {
-    const path = `users/${encodeURIComponent(user)}`;
-    const rated = api(`${path}/ratings`, { query: { limit: RATINGS_FETCHED } }).then(({ ratings, next_cursor }) => [
+    const rated = api("user/ratings", { query: { id: user, limit: RATINGS_FETCHED } }).then(({ ratings, next_cursor }) => [
       muted(`${next_cursor ? "The first " : ""}${count(ratings.length)} ratings, highest first.`),
       h("ul", { class: "rows tall", tabindex: 0, "aria-label": "Their ratings" },
         ratings.sort((a, b) => b.rating - a.rating)
           .map((entry) => row(nameOf(entry), null, h("span", { class: "value" }, entry.rating)))),
     ]);
-    const top = api(`${path}/top`, { query: { explain: true } })
+    const top = api("user/top", { query: { id: user, explain: true } })
       .then((list) => recommendations(list, predicted, " The number is the predicted rating."));
     const [ratings, list] = await Promise.all([orReason(rated), orReason(top)]);
     return [part("Their ratings", ratings), part("Their list", list)];
@@ -81,7 +80,7 @@ async function itemCards() {
   });
 
   const showAlike = redrawing(alike, async (entry) => {
-    const list = api(`items/${encodeURIComponent(entry.item)}/similar`, { query: { n: 8 } }).then(({ items }) =>
+    const list = api("item/similar", { query: { id: entry.item, n: 8 } }).then(({ items }) =>
       h("ol", { class: "rows" }, items.map((other) => row(nameOf(other), null, h("span", { class: "value" }, fixed(other.score, 2))))));
     return part(`Similar to ${nameOf(entry)}`, await orReason(list));
   });

@@ -2,7 +2,7 @@ import { api } from "./api.js";
 import { histogram } from "./charts.js";
 import { card, count, figures, fixed, h, muted, when } from "./dom.js";
 
-function liveModel(live) {
+function liveModel({ live, metadata_since_training: changes }) {
   if (!live) {
     return h("p", {}, "There is no model yet. ", h("a", { href: "#models" }, "Train one"), " to get predictions and lists.");
   }
@@ -11,6 +11,8 @@ function liveModel(live) {
     h("p", {}, h("strong", {}, `Version ${live.version}: ${live.model}`), " ",
       live.pinned && h("span", { class: "tag" }, "pinned")),
     muted(`Trained ${when(live.created_at)} on ${count(live.data.ratings)} ratings.`),
+    live.load_error && h("p", { class: "notice" }, live.load_error),
+    changes > 0 && muted(`It has not learned from ${count(changes)} later changes to users and items.`),
     live.pinned && muted("It was rolled back to, so automatic training waits until you train again."),
     scores
       ? [
@@ -47,7 +49,7 @@ export async function overview() {
       ? h("div", { class: "columns" },
         card("Ratings by value", histogram(stats.histogram),
           muted(`The scale is ${scale.min} to ${scale.max}. Above ${liked_above} counts as liked.`)),
-        card("Live model", liveModel(stats.live)))
+        card("Live model", liveModel(stats)))
       : firstSteps(),
   ];
 }

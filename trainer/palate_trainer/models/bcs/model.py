@@ -184,5 +184,4 @@ def choose(name: str, data: Dataset, settings: BcsSettings, run: Run) -> BcsSett
         )
         return validation.error(replace(rating_fit, prior_precision=_fold_in_prior(at(point))))
 
-    best, lowest = coordinate_search(error, axes)
-    return at(best).model_copy(update={"sigma": settings.sigma or lowest or None})
+    return at(coordinate_search(error, axes))

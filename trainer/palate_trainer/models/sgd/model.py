@@ -157,9 +157,6 @@ def _search(name: str, data: Dataset, settings: SgdSettings, run: Run) -> Mappin
         )
 
     best = (
-        coordinate_search(lambda point: error(starts(fold_in) | point), penalty)[0]
-        if penalty
-        else {}
+        coordinate_search(lambda point: error(starts(fold_in) | point), penalty) if penalty else {}
     )
-    rest, lowest = coordinate_search(lambda point: error(best | point), fold_in)
-    return {**best, **rest, "sigma": settings.sigma or lowest or None}
+    return best | coordinate_search(lambda point: error(best | point), fold_in)
