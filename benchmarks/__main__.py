@@ -5,7 +5,17 @@ import importlib
 import re
 from pathlib import Path
 
-SUITES = ["accuracy", "lists", "cold_start", "papers", "fitting", "serving", "loading"]
+SUITES = [
+    "replay",
+    "next_item",
+    "accuracy",
+    "lists",
+    "cold_start",
+    "papers",
+    "fitting",
+    "serving",
+    "loading",
+]
 SUITES += ["scaling", "sizing", "kernels", "release"]
 DOCS = Path(__file__).parent.parent / "docs"
 

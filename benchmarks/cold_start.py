@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from benchmarks.lists import ndcg
+from benchmarks.lists import most_liked, ndcg
 from benchmarks.public import load
 from benchmarks.service import list_from, predictions, trained_server
-from palate_trainer.evaluation.scoring import most_liked
 from palate_trainer.numerics.measures import rmse
 
 
@@ -31,8 +30,8 @@ def new_users(public):
             measures = [
                 rmse(predictions(client, test)[:, 0], test.rating),
                 *error_of(public.dataset(known), test),
-                ndcg(public, known, test, list_from(client)),
-                ndcg(public, known, test, most_liked(public.dataset(known))),
+                ndcg(public, test, list_from(client)),
+                ndcg(public, test, most_liked(public, known)),
             ]
             rows.append([public.name, count, *(f"{value:.4f}" for value in measures)])
     return rows

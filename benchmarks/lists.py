@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import ease, implicit_als
 from benchmarks.public import SCALES, load
+from benchmarks.replay import ndcg as ndcg_of
 from benchmarks.service import list_from, trained_server
-from palate_trainer.evaluation.scoring import most_liked, score_lists
 
 GRIDS = {
     "EASE": [partial(ease, ridge=ridge) for ridge in (10, 100, 200, 400, 800, 1600)],
@@ -21,16 +21,27 @@ GRIDS = {
 TOO_WIDE_FOR_PEERS = ("ml-latest-small", "movietweetings")
 
 
-def ndcg(public, train, test, list_for):
-    return score_lists(public.dataset(train), public.rows(test), list_for)["ndcg_at_10"]
+def ndcg(public, test, list_for):
+    """Every unrated item is a candidate, and a hit is a held-out like."""
+    liked = test[test.rating > public.scale.threshold].groupby("user").item.agg(set)
+    return np.mean([ndcg_of(list_for(user), wanted) for user, wanted in liked.items()])
+
+
+def best_by(scores, train):
+    scores[train.user, train.item] = -np.inf
+    best = np.argpartition(-scores, 10, axis=1)[:, :10]
+    return lambda user: best[user][np.argsort(-scores[user, best[user]])]
+
+
+def most_liked(public, train):
+    likes = public.dataset(train).likes.astype("f4")
+    return best_by(np.tile(likes, (public.shape[0], 1)), train)
 
 
 def peer_ndcg(public, train, test, scorer, liked_only):
     given = train[train.rating > public.scale.threshold] if liked_only else train
-    scores = scorer(public.rows(given.assign(rating=1)).table(public.shape[1]))
-    scores[train.user, train.item] = -np.inf
-    best = np.argpartition(-scores, 10, axis=1)[:, :10]
-    return ndcg(public, train, test, lambda user: best[user][np.argsort(-scores[user, best[user]])])
+    table = public.rows(given.assign(rating=1)).table(public.shape[1])
+    return ndcg(public, test, best_by(scorer(table)(table), train))
 
 
 def tuned(public, train, test, grid):
@@ -48,8 +59,8 @@ def run():
         public = load(name)
         train, test = public.split(0)
         with trained_server(public.dataset(train)) as (client, _):
-            table["Palate"].append(ndcg(public, train, test, list_from(client)))
-        table["Most liked"].append(ndcg(public, train, test, most_liked(public.dataset(train))))
+            table["Palate"].append(ndcg(public, test, list_from(client)))
+        table["Most liked"].append(ndcg(public, test, most_liked(public, train)))
         for peer, grid in GRIDS.items():
             with threadpool_limits(None if peer == "EASE" else 1, "blas"):
                 skipped = name in TOO_WIDE_FOR_PEERS

@@ -8,7 +8,7 @@ from palate.progress import SILENT
 from palate.registry import parse_settings
 from palate.settings import load_settings
 from palate_trainer.cluster import open_runner
-from palate_trainer.evaluation.compare import Splits, compare
+from palate_trainer.evaluation.compare import compare, hold_out_ratings
 from palate_trainer.numerics.measures import rmse
 
 # (MAE, RMSE) on ML-100K, then on ML-1M, from Pan and Ming's slides.
@@ -30,7 +30,9 @@ def evaluated(name, models, folds=5):
     tested = np.where(public.folds < folds, public.folds, -1)[order].astype(np.int8)
     chosen = [(model, parse_settings(model, params)) for model, params in models]
     with open_runner(load_settings()) as runner:
-        return compare(Splits(public.dataset(public.ratings), tested), chosen, runner, SILENT)
+        data = public.dataset(public.ratings)
+        parts = [hold_out_ratings(data, tested == fold) for fold in range(tested.max() + 1)]
+        return compare(parts, chosen, runner, SILENT)
 
 
 def spread(entry, measure):

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import linalg, sparse
 
 from palate_trainer.data.grouping import learn_groupings, membership
 from palate_trainer.data.tags import tag_features
@@ -93,12 +93,19 @@ RATING_PEERS = {
 
 
 def ease(table, ridge):
-    inverse = np.linalg.inv(
-        (table.T @ table).toarray() + ridge * np.eye(table.shape[1], dtype="f4")
-    )
+    """As with `implicit_als`, gives a function from rows of the table, old or new, to scores."""
+    active = np.argsort(-table.sum(axis=0))[:6_000]  # The inverse is cubic, and the rest are rare.
+    gram = (table[:, active].T @ table[:, active]).toarray().astype("f4")
+    inverse = linalg.inv(gram + ridge * np.eye(len(active), dtype="f4"))
     weights = inverse / -inverse.diagonal()
     np.fill_diagonal(weights, 0)
-    return table @ weights
+
+    def score(histories):
+        scores = np.zeros(histories.shape, "f4")
+        scores[:, active] = sparse.csr_array(histories[:, active], dtype="f4") @ weights
+        return scores
+
+    return score
 
 
 def implicit_als(table, factors, ridge, alpha):
@@ -108,4 +115,9 @@ def implicit_als(table, factors, ridge, alpha):
         factors=factors, regularization=ridge, alpha=alpha, random_state=0
     )
     model.fit(sparse.csr_matrix(table), show_progress=False)
-    return model.user_factors @ model.item_factors.T
+
+    def score(histories):
+        rows = sparse.csr_matrix(histories, dtype="f4")
+        return model.recalculate_user(np.arange(rows.shape[0]), rows) @ model.item_factors.T
+
+    return score

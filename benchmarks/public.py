@@ -14,6 +14,7 @@ from palate.contract.admin import ImportOptions
 from palate.progress import SILENT
 from palate.scale import Scale
 from palate_app.importing.checking import check
+from palate_app.importing.records import Rules
 from palate_app.importing.sources import open_source
 from palate_trainer.data.dataset import Dataset, Rows
 
@@ -75,7 +76,7 @@ def load(name):
     for file, options in (RESTAURANT_FILES if name == "restaurants" else {"": {}}).items():
         with open_source(str(folder(name) / file), ImportOptions(**options)) as parts:
             for part in parts:
-                for batch in check(part, None, io.BytesIO(), SILENT).blocks():
+                for batch in check(part, Rules(None), io.BytesIO(), SILENT).blocks():
                     rows[part.kind] += batch
     ratings = pd.DataFrame([row[:3] for row in rows["ratings"]], columns=["user", "item", "rating"])
     ratings["user"], users = pd.factorize(ratings.user)

@@ -71,7 +71,9 @@ def running(command, port, env=None):
     process.url = f"http://127.0.0.1:{port}"
     try:
         with Client(process.url, "key", timeout=600) as process.client:
-            eventually(lambda: httpx.get(f"{process.url}/healthz", timeout=600), 600)
+            health = f"{process.url}/healthz"
+            eventually(lambda: process.poll() is not None or httpx.get(health, timeout=600), 600)
+            assert process.poll() is None, f"{command} stopped"
             yield process
     finally:
         os.killpg(process.pid, signal.SIGTERM)

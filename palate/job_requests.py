@@ -43,9 +43,9 @@ class TuneRequest(ModelRequest):
 class EvaluateRequest(Request):
     models: list[ComparedModel] = Field([DEFAULT_MODEL, "baseline"], min_length=1, max_length=16)
     params: Params = Field(default_factory=dict)
-    folds: int = Field(5, ge=2, le=20, strict=True)
-    split: Literal["random", "time"] = Field(
-        "random", description="`time` holds out the latest 1/folds of the ratings."
+    folds: int | None = Field(None, ge=2, le=20, strict=True)
+    split: Literal["replay", "random", "time"] | None = Field(
+        None, description="By default `replay` if the data is dated and `folds` is not given."
     )
     test: list[NewRating] | None = Field(
         None, min_length=1, fail_fast=True, description="Score these instead of splitting."

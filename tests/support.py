@@ -24,6 +24,7 @@ from palate_trainer.data.dataset import Dataset, Rows
 ROOT = Path(__file__).parent.parent
 PALATE = str(Path(sys.executable).parent / "palate")
 ADMIN = {"Authorization": "Bearer admin-key"}
+DAY = 86_400
 GENRES = ["Comedy", "Drama", "Horror", "Sci-Fi"]
 QUICK = {"model": "bayes", "params": {"epochs": 20, "factors": 7}, "evaluate": False}
 
@@ -94,6 +95,27 @@ def fill(db):
         ratings.merge_ratings(
             write, [(f"u{u}", f"i{i}", float(r), 1e9 + (u * i) % 97) for u, i, r in rows]
         )
+
+
+@cache
+def shop_events(users=500, items=120):
+    """Each visit starts with the user's own staple, then walks up the shelf: i7, i8, i9."""
+    rng, rows = np.random.default_rng(3), []
+    for user in range(users):
+        for start in np.sort(rng.uniform(1.6e9, 1.6e9 + 200 * DAY, 4)).round().tolist():
+            first = rng.integers(items - 3)
+            for step, item in enumerate([user % 20, first, first + 1, first + 2]):
+                rows.append(
+                    (
+                        f"u{user}",
+                        f"i{item}",
+                        "view" if step else "buy",
+                        start + 60 * step,
+                        None,
+                        None,
+                    )
+                )
+    return sorted(rows, key=lambda row: row[3])
 
 
 def genre_of(item):

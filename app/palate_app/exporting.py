@@ -76,6 +76,7 @@ def _write_parquet(fields: Sequence[str], blocks: _Blocks, target: IO[bytes]) ->
     types = {
         "rating": pyarrow.float64(),
         "timestamp": pyarrow.float64(),
+        "value": pyarrow.float64(),
         "genres": pyarrow.list_(pyarrow.string()),
         "hidden": pyarrow.bool_(),
     }

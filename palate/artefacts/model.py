@@ -1,6 +1,6 @@
 """A trained model: its parts, to and from an artefact. It holds the item side only."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,16 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from palate.artefacts.part import Part
 from palate.artefacts.store import Artefact, NewerArtefact
+from palate.lists.ranker import Ranker
+from palate.signals.content import Content
+from palate.signals.flow import Flow
 from palate.signals.groups import Groups
 from palate.signals.items import Items
 from palate.signals.picks import PickModel
 from palate.signals.rating.model import RatingModel
+from palate.signals.sequence import Neighbours
+from palate.signals.site import Site
+from palate.signals.trends import Trends
 
 
 @dataclass(frozen=True)
@@ -22,10 +28,18 @@ class Model:
     groups: Groups
     rating: RatingModel
     picks: PickModel
+    # Format 1 lacks these.
+    site: Site = field(default_factory=Site.blank)
+    after: Neighbours = field(default_factory=Neighbours.blank)
+    before: Neighbours = field(default_factory=Neighbours.blank)
+    flow: Flow = field(default_factory=Flow.blank)
+    content: Content = field(default_factory=Content.blank)
+    trends: Trends = field(default_factory=Trends.blank)
+    ranker: Ranker = field(default_factory=Ranker.blank)
 
     @property
     def parts(self) -> dict[str, Part]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def to_artefact(self, description: dict[str, Any]) -> Artefact:
         parts: dict[str, dict[str, Any]] = {name: {} for name in self.parts}
@@ -44,7 +58,7 @@ class Model:
         for path, array in artefact.arrays.items():
             owner, name = path.split(".")
             stored[owner][name] = array
-        kinds: dict[str, Any] = {field.name: field.type for field in fields(cls)}
+        kinds: dict[str, Any] = {each.name: each.type for each in fields(cls)}
         if any(n not in kinds or own["format"] > kinds[n].format() for n, own in stored.items()):
             raise NewerArtefact
         return cls(**{name: kinds[name].load(own) for name, own in stored.items()})

@@ -17,6 +17,7 @@ from ..contract.fields import Id
 from .transport import connect, request
 
 AnyId = str | int
+Time = float | datetime | None
 _Answer = TypeVar("_Answer", bound=BaseModel)
 _Page = TypeVar("_Page", bound=schemas.Page)
 _id = TypeAdapter[str](Id).validate_python
@@ -51,7 +52,7 @@ class Client:
         self._http.close()
 
     def rate(
-        self, user: AnyId, item: AnyId, rating: float, timestamp: float | datetime | None = None
+        self, user: AnyId, item: AnyId, rating: float, timestamp: Time = None
     ) -> schemas.WriteCounts:
         return self.rate_many(
             [{"user": user, "item": item, "rating": rating, "timestamp": timestamp}]
@@ -59,10 +60,7 @@ class Client:
 
     def rate_many(self, ratings: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
         """Any number of {user, item, rating, timestamp?}. Each 10,000 are all or nothing."""
-        sent = [self._ask(schemas.WriteCounts, "POST", "/ratings", b) for b in _batches(ratings)]
-        return schemas.WriteCounts(
-            stored=sum(each.stored for each in sent), ignored=sum(each.ignored for each in sent)
-        )
+        return self._write("/ratings", ratings)
 
     def ratings(self, user: AnyId) -> Iterator[schemas.StoredRating]:
         for page in self._pages(schemas.RatingPage, "/user/ratings", id=_id(user)):
@@ -71,14 +69,50 @@ class Client:
     def delete_rating(self, user: AnyId, item: AnyId) -> None:
         self._send("DELETE", "/user/ratings", id=_id(user), item=_id(item))
 
-    def predict(self, user: AnyId, item: AnyId) -> schemas.Prediction:
-        return self._ask(schemas.Prediction, "GET", "/predict", user=user, item=item)
+    def track(
+        self,
+        user: AnyId,
+        item: AnyId,
+        type: str,
+        timestamp: Time = None,
+        value: float | None = None,
+    ) -> schemas.WriteCounts:
+        event = {"user": user, "item": item, "type": type, "timestamp": timestamp, "value": value}
+        return self.track_many([event])
 
-    def predict_many(self, pairs: Iterable[tuple[AnyId, AnyId]]) -> list[schemas.Prediction]:
+    def track_many(self, events: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
+        """Any number of {user, item, type, timestamp?, value?}.
+
+        Those without a time are stamped here, so that sending them again stores nothing twice.
+        """
+        now = time.time()
+        return self._write("/events", ({"timestamp": now, **_given(**each)} for each in events))
+
+    def events(
+        self, user: AnyId, type: str | None = None, item: AnyId | None = None
+    ) -> Iterator[schemas.StoredEvent]:
+        """Newest first."""
+        for page in self._pages(
+            schemas.EventPage, "/user/events", id=_id(user), type=type, item=item
+        ):
+            yield from page.events
+
+    def delete_events(
+        self, user: AnyId, type: str | None = None, item: AnyId | None = None
+    ) -> None:
+        self._send("DELETE", "/user/events", id=_id(user), type=type, item=item)
+
+    def predict(self, user: AnyId, item: AnyId, at: Time = None) -> schemas.Prediction:
+        return self._ask(schemas.Prediction, "GET", "/predict", user=user, item=item, at=at)
+
+    def predict_many(
+        self, pairs: Iterable[tuple[AnyId, AnyId]], at: Time = None
+    ) -> list[schemas.Prediction]:
         """Any number of (user, item), answered in order."""
         batches = _batches({"user": user, "item": item} for user, item in pairs)
         answers = (
-            self._ask(schemas.Predictions, "POST", "/predict", {"pairs": b}) for b in batches
+            self._ask(schemas.Predictions, "POST", "/predict", {"pairs": b, "at": at})
+            for b in batches
         )
         return [prediction for answer in answers for prediction in answer.predictions]
 
@@ -92,15 +126,23 @@ class Client:
         exclude: Sequence[AnyId] = (),
         rank_by: schemas.RankBy = "relevance",
         explain: bool = False,
+        at: Time = None,
+        seen: schemas.Seen = "auto",
     ) -> schemas.TopList:
-        options = _filters(n, offset, genre, exclude) | {"rank_by": rank_by, "explain": explain}
+        options = _filters(n, offset, genre, exclude) | {
+            "rank_by": rank_by,
+            "explain": explain,
+            "at": at,
+            "seen": seen,
+        }
         return self._ask(schemas.TopList, "GET", "/user/top", id=_id(user), **options)
 
     def top_for_visitor(
         self,
-        ratings: Mapping[str, float] | Mapping[int, float],
+        ratings: Mapping[str, float] | Mapping[int, float] | Iterable[Mapping[str, Any]] = (),
         n: int = 10,
         *,
+        events: Iterable[Mapping[str, Any]] = (),
         attributes: Mapping[str, Any] | None = None,
         candidates: Sequence[AnyId] | None = None,
         offset: int = 0,
@@ -108,14 +150,22 @@ class Client:
         exclude: Sequence[AnyId] = (),
         rank_by: schemas.RankBy = "relevance",
         explain: bool = False,
+        at: Time = None,
+        seen: schemas.Seen = "auto",
     ) -> schemas.TopList:
-        """`ratings` maps item to rating."""
+        """`ratings` maps item to rating, or lists {item, rating, timestamp?}. `events` lists
+        {item, type, timestamp?}."""
+        if isinstance(ratings, Mapping):
+            ratings = [{"item": item, "rating": rating} for item, rating in ratings.items()]
         body = _filters(n, offset, genre, exclude) | {
-            "ratings": [{"item": item, "rating": rating} for item, rating in ratings.items()],
+            "ratings": list(ratings),
             "attributes": attributes,
             "candidates": candidates,
             "rank_by": rank_by,
             "explain": explain,
+            "events": list(events),
+            "at": at,
+            "seen": seen,
         }
         return self._ask(schemas.TopList, "POST", "/top", body)
 
@@ -249,16 +299,24 @@ class Client:
         scale: tuple[float, float] | None = None,
         liked_above: float | None = None,
         accept_partial_imports: bool = False,
+        goal: Sequence[str] | None = None,
     ) -> admin.StoreSettings:
         body = _given(
             scale=scale and {"min": scale[0], "max": scale[1]},
             liked_above=liked_above,
+            goal=goal,
             accept_partial_imports=accept_partial_imports,
         )
         return self._ask(admin.StoreSettings, "PUT", "/admin/settings", body)
 
     def ready(self) -> admin.Readiness:
         return self._ask(admin.Readiness, "GET", "/readyz")
+
+    def _write(self, path: str, rows: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
+        sent = [self._ask(schemas.WriteCounts, "POST", path, batch) for batch in _batches(rows)]
+        return schemas.WriteCounts(
+            stored=sum(each.stored for each in sent), ignored=sum(each.ignored for each in sent)
+        )
 
     def _pages(self, kind: type[_Page], path: str, **query: Any) -> Iterator[_Page]:
         page = self._ask(kind, "GET", path, limit=limits.PAGE, **query)

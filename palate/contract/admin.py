@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, StrictBool, field_validator
 
-from .fields import Name, Number
+from . import limits
+from .fields import EventType, Name, Number
 from .schemas import Page, Request
 
-Kind = Literal["ratings", "users", "items"]
+Kind = Literal["ratings", "events", "users", "items"]
 FileFormat = Literal["csv", "tsv", "jsonl", "parquet"]
 JobKind = Literal["train", "evaluate", "tune"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -43,6 +44,8 @@ class DataCounts(BaseModel):
     items: int
     revision: int
     ratings_written: int
+    events: int = 0
+    events_written: int = 0
     metadata_written: int = 0
     described_users: int = Field(0, description="Those with attributes.")
     described_items: int = Field(0, description="Those with a title or genres.")
@@ -58,7 +61,9 @@ class VersionSummary(BaseModel):
     learning_curve: list[float] = Field(description="Training error after each epoch.")
     notes: list[str]
     fit_seconds: float = Field(description="For the rating model, at its resolved settings.")
-    total_seconds: float = Field(description="With the pick model and any choice of settings.")
+    total_seconds: float = Field(
+        description="With the signals, the ranker and any choice of settings."
+    )
 
 
 class Version(VersionSummary):
@@ -88,12 +93,14 @@ class StoreSettings(BaseModel):
     scale: Bounds
     scale_is_set: bool
     liked_above: float
+    goal: list[str] = Field(description="The types that count as success. If none, all do.")
 
 
 class SettingsChange(Request):
     scale: Bounds | None = None
     scale_is_set: StrictBool | None = Field(None, description="Ignored, so a GET can be PUT back.")
     liked_above: Number | None = None
+    goal: list[EventType] | None = Field(None, max_length=limits.EVENT_TYPES, fail_fast=True)
     accept_partial_imports: StrictBool = False
 
 
@@ -104,18 +111,22 @@ class HistogramBar(BaseModel):
 
 class Stats(BaseModel):
     ratings: int
+    events: int
+    event_types: dict[str, int]
     users: int
     items: int
     histogram: list[HistogramBar]
     settings: StoreSettings
     live: Version | None
     ratings_since_training: int | None
+    events_since_training: int | None
     metadata_since_training: int | None = Field(description="Changes to users and items.")
     unfinished_imports: list[str]
 
 
 class ImportOptions(Request):
     kind: Kind | None = Field(None, description="A single file holds ratings unless this says.")
+    type: EventType | None = Field(None, description="Of all the events in the file.")
     scale: Name | None = Field(None, description="MIN:MAX")
     columns: str | None = Field(
         None, max_length=10_000, description="FIELD=COLUMN,… by name or by position from 1."

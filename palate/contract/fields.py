@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -28,8 +29,7 @@ MILLISECONDS_FROM = 1e11
 EARLIEST_TIMESTAMP = datetime(1900, 1, 1, tzinfo=UTC).timestamp()
 
 _NO_NUL = r"^[^\x00]*$"
-# Fewer digits may be a date: 20240131.
-_EPOCH_TEXT = re.compile(r"[0-9]{9,14}(\.[0-9]+)?")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]*)?([eE]\+?[0-9]+)?")
 _LARGEST_WHOLE = 10 ** (limits.ID_LENGTH - 1)
 
 
@@ -60,29 +60,37 @@ Id = Annotated[
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
-def _iso_date(text: str) -> datetime | None:
-    try:
-        return datetime.fromisoformat(text)
-    except ValueError:
-        return None
+def _from_text(text: str) -> datetime | float | None:
+    """Eight digits are a date if they can be one: 20240131."""
+    with suppress(ValueError):
+        if not _NUMBER.fullmatch(text) or (len(text) == 8 and text.isdigit()):
+            return datetime.fromisoformat(text)
+    return float(text) if _NUMBER.fullmatch(text) else None
 
 
-def epoch_seconds(value: Any) -> float:
-    """Read epoch seconds, epoch milliseconds or an ISO 8601 date, which is UTC unless it says."""
+def _seconds(value: Any) -> float:
     if isinstance(value, str):
-        value = float(value) if _EPOCH_TEXT.fullmatch(value) else _iso_date(value)
+        value = _from_text(value)
     if isinstance(value, datetime):
         value = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
     elif isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError("give epoch seconds, epoch milliseconds or an ISO 8601 date")
     elif MILLISECONDS_FROM <= value < MILLISECONDS_FROM * 1000:
         value /= 1000
-    if not EARLIEST_TIMESTAMP <= value <= time.time() + limits.FUTURE_SECONDS:
-        raise ValueError("must lie between 1900 and one day from now, not far in the future")
+    if not EARLIEST_TIMESTAMP <= value < MILLISECONDS_FROM:
+        raise ValueError("must lie after 1900, and not far in the future")
     return float(value)
 
 
+def epoch_seconds(value: Any) -> float:
+    """Read epoch seconds, epoch milliseconds or an ISO 8601 date, which is UTC unless it says."""
+    if (seconds := _seconds(value)) > time.time() + limits.FUTURE_SECONDS:
+        raise ValueError("must lie between 1900 and one day from now, not far in the future")
+    return seconds
+
+
 Timestamp = Annotated[float, PlainValidator(epoch_seconds, json_schema_input_type=float | str)]
+AnyTime = Annotated[float, PlainValidator(_seconds, json_schema_input_type=float | str)]
 
 
 def _text(shortest: int, longest: int) -> GetPydanticSchema:
@@ -94,6 +102,19 @@ def _text(shortest: int, longest: int) -> GetPydanticSchema:
 
 Title = Annotated[str, _text(0, limits.TITLE_LENGTH)]
 Name = Annotated[str, _text(1, limits.ID_LENGTH)]
+EventType = Annotated[
+    str,
+    _one_of(
+        f"a type is a name of 1 to {limits.TYPE_LENGTH} characters, such as view or purchase",
+        core_schema.str_schema(
+            strict=True,
+            strip_whitespace=True,
+            max_length=limits.TYPE_LENGTH,
+            pattern=rf"^[^{_CONTROL}]+$",
+        ),
+    ),
+    WithJsonSchema({"type": "string", "minLength": 1, "maxLength": limits.TYPE_LENGTH}),
+]
 Genres = Annotated[
     list[Name],
     Field(max_length=limits.GENRES_PER_ITEM),

@@ -6,11 +6,13 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, with_config
 from typing_extensions import TypedDict
 
 from . import limits
-from .fields import Attributes, Genres, Id, Name, Number, Timestamp, Title
+from .fields import AnyTime, Attributes, EventType, Genres, Id, Name, Number, Timestamp, Title
 
-Basis = Literal["ratings", "attributes", "popularity"]
-RankBy = Literal["relevance", "rating"]
+Basis = Literal["ratings", "events", "attributes", "popularity"]
+RankBy = Literal["relevance", "rating", "trending"]
+Seen = Literal["auto", "exclude", "include", "only"]
 AT_MOST_A_BATCH = Field(max_length=limits.BATCH, fail_fast=True)
+At = Annotated[AnyTime | None, Field(description="The time of asking, now by default.")]
 
 
 class Request(BaseModel):
@@ -38,10 +40,26 @@ class Pair(TypedDict):
 class VisitorRating(TypedDict):
     item: Id
     rating: Number
+    timestamp: NotRequired[AnyTime | None]
+
+
+@with_config(extra="forbid")
+class VisitorEvent(TypedDict):
+    item: Id
+    type: EventType
+    timestamp: NotRequired[Timestamp | None]
+    value: NotRequired[Number | None]
+
+
+@with_config(extra="forbid")
+class NewEvent(VisitorEvent):
+    user: Id
+    list_id: NotRequired[Name | None]
 
 
 class Pairs(Request):
     pairs: Annotated[list[Pair], AT_MOST_A_BATCH]
+    at: At = None
 
 
 class ListFilters(Request):
@@ -58,10 +76,13 @@ class ListFilters(Request):
 class ListOptions(ListFilters):
     rank_by: RankBy = "relevance"
     explain: bool = False
+    at: At = None
+    seen: Seen = Field("auto", description="Whether items that the user has touched may be listed.")
 
 
 class Visitor(ListOptions):
     ratings: Annotated[list[VisitorRating], AT_MOST_A_BATCH] = Field(default_factory=list)
+    events: Annotated[list[VisitorEvent], AT_MOST_A_BATCH] = Field(default_factory=list)
     attributes: Attributes | None = None
     candidates: Annotated[list[Id], AT_MOST_A_BATCH] | None = Field(
         None, description="Rank only these items."
@@ -105,17 +126,19 @@ class Predictions(BaseModel):
 class Reason(BaseModel):
     item: str
     title: str | None
-    rating: float = Field(description="What the user gave this item.")
-    contribution: float = Field(description="About how much this rating adds to the score.")
+    rating: float | None = Field(description="What the user gave this item.")
+    type: str | None = Field(None, description="Or the strongest of their events with it.")
+    contribution: float = Field(description="About how much this adds to the score.")
 
 
 class Recommendation(BaseModel):
     item: str
     title: str | None
-    rating: float
+    rating: float | None = Field(description="Null if the model has seen no ratings.")
     score: float
-    like_probability: float
+    like_probability: float | None
     because: list[Reason] | None = None
+    why: list[Literal["again", "trending", "new"]] | None = None
 
 
 class TopList(BaseModel):
@@ -156,6 +179,15 @@ class StoredRating(BaseModel):
     timestamp: float | None
 
 
+class StoredEvent(BaseModel):
+    item: str
+    title: str | None
+    type: str
+    timestamp: float | None
+    value: float | None
+    list_id: str | None
+
+
 class Page(BaseModel):
     next_cursor: str | None = Field(description="Pass as `cursor` for the next page.")
 
@@ -171,3 +203,8 @@ class ItemPage(Page):
 class RatingPage(Page):
     user: str
     ratings: list[StoredRating]
+
+
+class EventPage(Page):
+    user: str
+    events: list[StoredEvent]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.kernels.compile import Flags, Ints
+from palate.kernels.best import is_among
+from palate.kernels.compile import Flags, Ints, routine
 
 _CLOSED, _NO_GENRES = 0, 1
 _REMEMBERED_FILTERS = 64
@@ -17,6 +18,11 @@ class Eligible(NamedTuple):
     shelf_of_row: Ints
     open_shelves: Flags
     banned: Ints
+
+
+@routine
+def is_eligible(row: int, shelf_of_row: Ints, open_shelves: Flags, banned: Ints) -> bool:
+    return row < len(shelf_of_row) and open_shelves[shelf_of_row[row]] and not is_among(banned, row)
 
 
 class Shelves:
@@ -40,6 +46,10 @@ class Shelves:
             shelf_of_row[row] = _CLOSED if names is None else self._shelf(names)
         # Swapped in whole, so that a reader's flags always cover the shelves that it sees.
         self._view = shelf_of_row, len(self._numbers) + 1, {}
+
+    def show(self, rows: Ints, visible: bool = True) -> None:
+        """For a replay, where items come into view one by one and nothing asks for genres."""
+        self._view[0][rows] = _NO_GENRES if visible else _CLOSED
 
     def eligible(self, genres: Sequence[str], only: Ints | None, banned: Ints) -> Eligible:
         """Visible items with any of these genres, in any letter case."""

@@ -8,6 +8,7 @@ from palate.kernels.compile import Doubles, Ints, Records
 from palate.lists.eligible import Eligible, Shelves
 from palate.lists.query import Query
 from palate.lists.rankers import RANKERS
+from palate.lists.seen import barred
 from palate.signals.scorer import Scorer
 
 
@@ -20,14 +21,18 @@ class Listed(NamedTuple):
 
 
 def make_list(scorer: Scorer, shelves: Shelves, query: Query) -> Listed:
-    eligible = _eligible(shelves, query)
+    eligible = find_eligible(scorer, shelves, query)
     rows, scores = RANKERS[query.rank_by](scorer, query, eligible, query.offset + query.n)
-    return _apply_rules(query, Listed(rows, scores, scorer.predict(query.user, rows)))
+    return _apply_rules(query, Listed(rows, scores, scorer.predict(query.user, rows, query.at)))
 
 
-def _eligible(shelves: Shelves, query: Query) -> Eligible:
-    rated = query.user.history.rows
-    banned = rated if query.excluded is None else np.union1d(rated, query.excluded)
+def find_eligible(scorer: Scorer, shelves: Shelves, query: Query) -> Eligible:
+    banned = barred(query, scorer.model.site.people_return)
+    if query.excluded is not None:
+        banned = np.union1d(banned, query.excluded)
+    if query.seen == "only":
+        own = query.user.history.touched["row"].copy()
+        query.only = own if query.only is None else np.intersect1d(own, query.only)
     return shelves.eligible(query.genres, query.only, banned)
 
 

@@ -1,4 +1,4 @@
-"""The pick signal: how likely a user is to choose an item at all, from who rated what.
+"""The pick signal: how likely a user is to choose an item at all, from who chose what.
 
 P(pick) ∝ vectors[item] · Σ share × weight × vectors[rated item]  +  a prior on popularity
 """
@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from palate.artefacts.part import Part, with_room
-from palate.kernels.compile import Doubles, Flags, Floats, Ints, Longs, Records, brief_kernel, f32
-from palate.kernels.linear import add_row
-from palate.scale import Scale
+from palate.artefacts.part import Part, Stored, with_room
+from palate.kernels.compile import Doubles, Floats, Ints, Longs, Records, brief_kernel, f32
+from palate.kernels.linear import add_row, dot
+from palate.kernels.spread import READINGS
 from palate.signals.history import History
 from palate.signals.items import Items
 
@@ -25,15 +25,18 @@ PICKED_ITEM = np.dtype(
         ("weight", "f4"),
     ]
 )
-DISLIKE_PICK = 0.8
-"""A dislike says less than a like about what else someone would pick."""
 _POPULARITY_PRIOR = 0.1
 _FEW_RATINGS = 5.0
-_FEW_LIKES = 2.0
+DAMPING = 0.3
+
+
+def _without_fold_in(stored: Stored) -> Stored:
+    return stored | {"fold_in": np.zeros(stored["vectors"].shape[1], np.float32)}
 
 
 @dataclass(frozen=True)
 class PickModel(Part):
+    UPGRADES = (_without_fold_in,)
     PER_ITEM = ("vectors", "items")
 
     vectors: Floats
@@ -43,12 +46,20 @@ class PickModel(Part):
     genre_effects: Floats
     new_item: Records
     users: int
+    fold_in: Floats
+    """Times the damped vectors of the users who chose a new item, this gives the item's vector."""
 
 
 class UserPicks(NamedTuple):
     vector: Floats
     norm: float
     popularity_weight: float
+    readings: Floats
+    """A vector for each reading of their latest contacts."""
+
+
+def user_damping(counts: np.ndarray) -> Floats:
+    return np.asarray((counts + 5.0) ** (-2 * DAMPING), np.float32)
 
 
 def usual_norm(counts: np.ndarray) -> Doubles:
@@ -68,21 +79,30 @@ def estimate_from_genres(
 
 
 class PickSignal:
-    def __init__(self, model: PickModel, known: Items, scale: Scale) -> None:
+    def __init__(self, model: PickModel, known: Items) -> None:
         self.model, self._known = model, known
-        self.vectors, self.items = model.vectors, model.items
-        self.set_scale(scale)
+        self.vectors, self.items, self.rated_items = model.vectors, model.items, known.rated_items
 
-    def set_scale(self, scale: Scale) -> None:
-        self._dislikes = float(scale.low), float(scale.threshold)
-
-    def read(self, history: History) -> UserPicks:
-        return self._add_up(history)[0]
+    def read(self, history: History, groups: Ints) -> UserPicks:
+        sums = np.zeros((1 + READINGS, self.vectors.shape[1]), np.float32)
+        tables = self.vectors, self.items, self.model.group_effects
+        norm, popularity_weight = _add_picks(*history[:4], groups, *tables, sums)
+        return UserPicks(sums[0], norm, popularity_weight, sums[1:])
 
     def contributions(self, history: History, places: Longs, rows: Ints) -> Floats:
-        """Items × these places in the history: P(pick) is a sum with a term for each rating."""
-        shares = self._add_up(history)[1][places]
-        return (self.vectors[rows] @ self.vectors[history.rows[places]].T) * shares
+        """Items × these places in `touched`: P(pick) is a sum with a term for each."""
+        own = history.touched[places]
+        shares = own["share"] * self.items["weight"][own["row"]]
+        return np.asarray((self.vectors[rows] @ self.vectors[own["row"]].T) * shares)
+
+    def from_fans(self, fans: Sequence[History]) -> Floats:
+        """The vector that training would give an item that just these users had chosen."""
+        vector = np.zeros_like(self.model.fold_in)
+        for fan, damping in zip(fans, user_damping(np.array([f.items for f in fans])), strict=True):
+            known = fan.touched[fan.touched["row"] < self.rated_items]
+            shares = known["share"] * self.items["weight"][known["row"]]
+            vector += damping * (shares @ self.vectors[known["row"]])
+        return vector * self.model.fold_in
 
     @property
     def per_item(self) -> tuple[Floats, Records]:
@@ -94,48 +114,44 @@ class PickSignal:
     def from_genres(self, genres: Sequence[Sequence[str]]) -> tuple[Floats, Records]:
         return estimate_from_genres(self.model, self._known, genres)
 
-    def add_ratings(self, vectors: Floats, unrated: Records, counts: Doubles) -> None:
-        """Grow estimates of unrated items to the size that so many ratings usually give."""
-        growth = usual_norm(counts) / usual_norm(np.zeros(1))
-        unrated["popularity"] += np.minimum(counts / self.model.users, 1)
-        unrated["norm"] *= growth
-        # The vector is only a guess from genres, so it should not sway its raters more as it grows.
-        unrated["weight"] /= growth
+    def add_activity(
+        self, vectors: Floats, new: Records, counts: Doubles, from_fans: Floats
+    ) -> None:
+        """Bring estimates from genres up to date with so many users, and what they are like."""
+        growth = np.where(from_fans.any(axis=1), 1, usual_norm(counts) / usual_norm(np.zeros(1)))
         vectors *= growth[:, None]
-
-    def _add_up(self, history: History) -> tuple[UserPicks, Floats]:
-        vector = np.zeros(self.vectors.shape[1], np.float32)
-        shares = np.empty(len(history.rows), np.float32)
-        tables = self.vectors, self.items, self.model.group_effects
-        sizes = _add_picks(*history, *self._dislikes, *tables, vector, shares)
-        return UserPicks(vector, *sizes), shares
+        vectors += from_fans
+        # The vector is only a guess, so it should not sway those users more as it grows.
+        norms = np.linalg.norm(vectors, axis=1)
+        new["weight"] *= np.minimum((new["norm"] + 1e-12) / (norms + 1e-12), 1)
+        new["popularity"] += np.minimum(counts / self.model.users, 1)
+        new["norm"] = norms
 
 
 @brief_kernel
 def _add_picks(
-    rows: Ints,
-    ratings: Doubles,
-    liked: Flags,
+    touched: Records,
+    latest: Ints,
+    readings: Floats,
+    count: int,
     groups: Ints,
-    lowest: float,
-    threshold: float,
     vectors: Floats,
     items: Records,
     group_effects: Floats,
-    picked: Floats,
-    shares: Floats,
+    sums: Floats,
 ) -> tuple[float, float]:
-    """Among many likes a dislike still shows what someone watches. Alone, it means "not this"."""
-    # Popularity and groups stand in for picks until the user's own ratings take over.
-    popularity_weight = f32(_POPULARITY_PRIOR * _FEW_RATINGS / (_FEW_RATINGS + len(rows)))
+    # Popularity and groups stand in for picks until the user's own take over.
+    popularity_weight, picked = (
+        f32(_POPULARITY_PRIOR * _FEW_RATINGS / (_FEW_RATINGS + count)),
+        sums[0],
+    )
     for group in groups:
         add_row(picked, popularity_weight, group_effects, group)
-    warning = 2 * DISLIKE_PICK * _FEW_LIKES / (_FEW_LIKES + liked.sum())
-    for j in range(len(rows)):
-        depth = (threshold - ratings[j]) / (threshold - lowest) if threshold > lowest else 1.0
-        shares[j] = (1.0 if liked[j] else DISLIKE_PICK - warning * depth) * items[rows[j]].weight
-        add_row(picked, shares[j], vectors, rows[j])
-    squares = f32(0)
-    for value in picked:
-        squares += value * value
-    return math.sqrt(squares), popularity_weight
+    for item in touched:
+        add_row(picked, item.share * items[item.row].weight, vectors, item.row)
+    for place, row in enumerate(latest):
+        for reading in range(READINGS):
+            weight = readings[place, reading]
+            if weight != 0:
+                add_row(sums[1 + reading], weight * items[row].weight, vectors, row)
+    return math.sqrt(dot(sums, 0, picked)), popularity_weight

@@ -12,17 +12,20 @@ from palate.kernels.compile import Doubles, Flags, Floats, Ints, Records, f32, k
 from palate.kernels.linear import dot
 from palate.lists.candidates import Candidates, scan
 from palate.lists.eligible import Eligible
+from palate.signals.picks import PickSignal
 from palate.signals.rating.link import like_probability
 from palate.signals.rating.predict import latent_score
-from palate.signals.scorer import Profile, Scorer
+from palate.signals.rating.signal import RatingSignal
+from palate.signals.signal import Profile
 
 _PICK_FLOOR = 1e-3
 _ROUNDING_SLACK = 1.0001
 
 
-def most_relevant(scorer: Scorer, user: Profile, eligible: Eligible, count: int) -> Candidates:
-    picks, rating = scorer.picks, scorer.rating
-    picking = *user.picks, picks.vectors, picks.items, scorer.model.items.rated_items
+def most_relevant(
+    picks: PickSignal, rating: RatingSignal, user: Profile, eligible: Eligible, count: int
+) -> Candidates:
+    picking = *user.picks[:3], picks.vectors, picks.items, picks.rated_items
     liking = *user.rating, rating.factors, rating.items, rating.link
     return scan(_search, count, picking, liking, *eligible)
 

@@ -1,38 +1,60 @@
 """A model in use: its signals, over its own items and those added since."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
+from palate.activity import RATING
 from palate.artefacts.model import Model
 from palate.contract.schemas import Basis
 from palate.kernels.compile import Ints, Records
 from palate.scale import Scale
+from palate.signals.content import ContentSignal
+from palate.signals.flow import FlowSignal
 from palate.signals.groups import group_rows
-from palate.signals.history import NO_ROWS, History
+from palate.signals.history import NO_PAST, NO_ROWS, History, Past, Rated, read_history
 from palate.signals.new_items import NewItems
-from palate.signals.picks import PickSignal, UserPicks
+from palate.signals.own import OwnSignal, Situation
+from palate.signals.picks import PickSignal
+from palate.signals.rating.drift import NO_DRIFT, as_of, read_drift
 from palate.signals.rating.signal import RatingSignal, UserFactors
-
-
-class Profile(NamedTuple):
-    """A user's history, and what each signal has made of it."""
-
-    history: History
-    basis: Basis
-    rating: UserFactors
-    picks: UserPicks
+from palate.signals.sequence import After, Before
+from palate.signals.signal import Profile, Signal
+from palate.signals.taste import Liking, Taste
+from palate.signals.trends import TrendSignal
 
 
 class Scorer:
-    """The API and every evaluation score through this. One thread at a time may change it."""
+    """The API, training and evaluation score through this. One thread at a time may change it."""
 
     def __init__(self, model: Model, scale: Scale) -> None:
         self.model = model
         self.rating = RatingSignal(model.rating, model.items, scale)
-        self.picks = PickSignal(model.picks, model.items, scale)
-        self.new_items = NewItems(model.items, self.rating, self.picks)
+        self.picks = PickSignal(model.picks, model.items)
+        self.content = ContentSignal(model.content)
+        self.trends = TrendSignal(model.trends, len(model.items.keys), model.site.established)
+        # The one list of what the ranker hears from.
+        signals: list[Signal] = [
+            Taste(self.picks),
+            Liking(self.rating),
+            After(model.after),
+            Before(model.before),
+            FlowSignal(model.flow),
+            self.content,
+            self.trends,
+            OwnSignal(model.site),
+            Situation(),
+        ]
+        ends = accumulate(len(signal.FEATURES) for signal in signals)
+        self.signals = {
+            s: slice(end - len(s.FEATURES), end) for s, end in zip(signals, ends, strict=True)
+        }
+        """Each with its place among the features."""
+        self.features = [name for signal in signals for name in signal.FEATURES]
+        self.ranker = model.ranker.for_features(self.features)
+        self.new_items = NewItems(model.items, self.rating, self.picks, self.trends)
         self.set_scale(scale)
         self.unknown_item = self.new_items.add([[]])[0]
 
@@ -42,22 +64,33 @@ class Scorer:
 
     def set_scale(self, scale: Scale) -> None:
         self.rating.set_scale(scale)
-        self.picks.set_scale(scale)
         self.scale = scale
-        self.stranger = self.profile(NO_ROWS, np.empty(0), None)
+        self.stranger = self.profile(NO_PAST, None)
 
-    def profile(
-        self, rows: Ints, ratings: np.ndarray, attributes: Mapping[str, Any] | None
-    ) -> Profile:
-        groups = NO_ROWS
-        if attributes:
-            groups = np.array(group_rows(self.model.groups.groupings, attributes), np.int32)
-        order = rows.argsort()
-        ratings = ratings[order]
-        liked = self.scale.is_liked(ratings)
-        history = History(rows[order], ratings.astype(float, copy=False), liked, groups)
-        basis: Basis = "ratings" if len(rows) else "attributes" if len(groups) else "popularity"
-        return Profile(history, basis, self.rating.read(history), self.picks.read(history))
+    def groups(self, attributes: Mapping[str, Any] | None) -> Ints:
+        if not attributes:
+            return NO_ROWS
+        return np.array(group_rows(self.model.groups.groupings, attributes), np.int32)
 
-    def predict(self, profile: Profile, rows: Ints) -> Records:
-        return self.rating.predict(profile.rating, rows)
+    def history(self, past: Past) -> History:
+        return read_history(past, self.scale, self.model.site.type_weights)
+
+    def profile(self, past: Past, attributes: Mapping[str, Any] | None) -> Profile:
+        history, groups = self.history(past), self.groups(attributes)
+        is_rated = history.touched["kind"] == RATING
+        rated = Rated(history.touched["row"][is_rated], history.touched["rating"][is_rated], groups)
+        basis: Basis = "attributes" if len(groups) else "popularity"
+        if history.items:
+            basis = "ratings" if len(rated.rows) else "events"
+        factors, drift = self.rating.stranger, NO_DRIFT
+        if len(rated.rows) or len(groups):
+            factors = self.rating.read(rated)
+            if len(self.model.rating.drift):
+                drift = read_drift(self.rating, factors, history)
+        return Profile(history, rated, basis, factors, drift, self.picks.read(history, groups))
+
+    def factors(self, user: Profile, at: float) -> UserFactors:
+        return as_of(self.rating, user.rating, user.drift, at)
+
+    def predict(self, user: Profile, rows: Ints, at: float = np.inf) -> Records:
+        return self.rating.predict(self.factors(user, at), rows)

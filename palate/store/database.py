@@ -29,7 +29,12 @@ from palate.store.sqlite import Sqlite
 _state = tables.state.c
 _NEXT_REVISION = update(tables.state).values(revision=_state.revision + 1)
 _FOR_WRITERS = select(
-    _state.instance, _state.revision, _state.scale_low, _state.scale_high, _state.liked_above
+    _state.instance,
+    _state.revision,
+    _state.live_version,
+    _state.scale_low,
+    _state.scale_high,
+    _state.liked_above,
 )
 _LOCK = update(tables.state).values(revision=_state.revision)
 _OUTAGES = exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError
@@ -88,8 +93,12 @@ class Database:
         with self.guarded(), self.engines.reader.connect() as connection:
             yield connection
 
+    def for_fetch(self, sql: str) -> str:
+        """With :names as the driver spells them."""
+        return sql if self.is_sqlite else str(text(sql).compile(self.engines.reader))
+
     def fetch(self, sql: str, parameters: Mapping[str, Any]) -> Sequence[Any]:
-        """For the hottest query, where SQLAlchemy's bookkeeping would cost more than the work."""
+        """For the hottest queries, where SQLAlchemy's bookkeeping would cost more than the work."""
         try:
             return self.engines.fetch(sql, parameters)
         except Exception:
@@ -125,7 +134,14 @@ class Database:
         with self.transaction() as connection:
             connection.execute(_NEXT_REVISION)
             row = connection.execute(_FOR_WRITERS).one()
-            yield Write(self, connection, row.instance, row.revision, stored_scale(row))
+            yield Write(
+                self,
+                connection,
+                row.instance,
+                row.revision,
+                stored_scale(row),
+                bool(row.live_version),
+            )
 
     def require_storable(self, blocks: Iterable[Any]) -> None:
         """Refuse text that the database's encoding cannot hold."""
@@ -172,6 +188,7 @@ class Write:
     instance: str
     revision: int
     scale: Scale | None
+    has_model: bool
 
     def run(self, sql: str, **parameters: Any) -> Sequence[Any]:
         result = self.connection.execute(text(sql), parameters)

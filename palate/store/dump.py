@@ -1,19 +1,31 @@
-"""Every rating, user or item, streamed from one snapshot."""
+"""Every rating, event, user or item, streamed from one snapshot."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import JSON, Select, func, literal_column, select
+from sqlalchemy import JSON, Double, Select, cast, func, literal_column, select
 
 from palate.contract.admin import Kind
 from palate.store.database import Database
-from palate.store.tables import items, ratings, users
+from palate.store.events import NO_TIME
+from palate.store.tables import event_types, events, items, ratings, users
 
 _QUERIES: dict[Kind, Select[*tuple[Any, ...]]] = {
     "ratings": select(users.c.id, items.c.id, ratings.c.rating, ratings.c.rated_at)
     .join_from(ratings, users, users.c.key == ratings.c.user_key)
     .join(items, items.c.key == ratings.c.item_key)
     .order_by(ratings.c.user_key, ratings.c.item_key),
+    "events": select(
+        users.c.id,
+        items.c.id,
+        event_types.c.name,
+        cast(func.nullif(events.c.microsecond, NO_TIME), Double) / literal_column("1e6", Double),
+        events.c.value,
+    )
+    .join_from(events, users, users.c.key == events.c.user_key)
+    .join(items, items.c.key == events.c.item_key)
+    .join(event_types, event_types.c.key == events.c.type_key)
+    .order_by(*events.primary_key),
     "users": select(
         users.c.id, func.coalesce(users.c.attributes, literal_column("'{}'"), type_=JSON)
     ).order_by(users.c.key),

@@ -10,7 +10,7 @@ from palate.store.database import Database
 from palate.store.imports import unfinished_imports
 from palate.store.jobs import ACTIVE
 from palate.store.state import State, read_state
-from palate.store.tables import items, jobs, ratings, users
+from palate.store.tables import events, items, jobs, ratings, users
 from palate.store.versions import find_version
 
 
@@ -35,7 +35,9 @@ def read_freshness(db: Database) -> Freshness:
             now=connection.execute(select(db.now)).scalar_one(),
             state=state,
             live=find_version(connection, state.live_version) if state.live_version else None,
-            has_data=bool(connection.scalar(select(exists(select(ratings))))),
+            has_data=bool(
+                connection.scalar(select(exists(select(ratings)) | exists(select(events))))
+            ),
             importing=bool(unfinished_imports(db, connection)),
             training=bool(
                 connection.scalar(select(exists().where(ACTIVE, jobs.c.kind == "train")))
@@ -54,3 +56,10 @@ def count_described(db: Database) -> tuple[int, int]:
             connection.execute(select(func.count()).where(has_attributes)).scalar_one(),
             connection.execute(select(func.count()).where(described)).scalar_one(),
         )
+
+
+def count_activity(db: Database, kind: str) -> int:
+    """Of `ratings` or `events`."""
+    table = ratings if kind == "ratings" else events
+    with db.read() as connection:
+        return connection.execute(select(func.count()).select_from(table)).scalar_one()

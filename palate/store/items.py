@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, or_, select, union, update
 
 from palate.contract.schemas import Item, ItemBody, ItemPage
 from palate.errors import NotFound
@@ -13,7 +13,7 @@ from palate.store.database import Database, Write
 from palate.store.new_ids import require_creatable
 from palate.store.paging import page
 from palate.store.state import State, count_metadata_written, mark_catalogue_changed, read_state
-from palate.store.tables import items, ratings, users
+from palate.store.tables import event_types, events, items, ratings, users
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -100,23 +100,26 @@ def list_items(db: Database, search: str | None, cursor: int | None, limit: int)
 def delete_item(db: Database, item: str) -> None:
     with db.write() as write:
         key = _find_item(write.connection, item).key
-        raters = select(ratings.c.user_key).where(ratings.c.item_key == key)
+        raters = union(
+            *(select(t.c.user_key).where(t.c.item_key == key) for t in (ratings, events))
+        )
         emptied = dict.fromkeys(["id", "title", "genres", "search"])
         for statement in (
             update(users).where(users.c.key.in_(raters)).values(revision=write.revision),
-            delete(ratings).where(ratings.c.item_key == key),
+            *(delete(table).where(table.c.item_key == key) for table in (ratings, events)),
             update(items).where(items.c.key == key).values(revision=write.revision, **emptied),
         ):
             write.connection.execute(statement)
         mark_catalogue_changed(write)
 
 
-def items_changed_since(db: Database, revision: int) -> tuple[State, Sequence[Any]]:
-    """Rows of (key, id, title, genres, hidden), deleted items among them, and their state."""
-    query = select(items.c.key, items.c.id, items.c.title, items.c.genres, items.c.hidden)
+def items_changed_since(db: Database, revision: int) -> tuple[State, Sequence[Any], dict[int, str]]:
+    """The state, those items' rows with the deleted among them, and the types of event by key."""
+    query = select(*(column for column in items.c if column is not items.c.search))
     with db.snapshot() as connection:
         changed = connection.execute(query.where(items.c.revision > revision)).all()
-        return read_state(connection), changed
+        types = connection.execute(select(event_types.c.key, event_types.c.name)).all()
+        return read_state(connection), changed, dict(types)
 
 
 def no_such_item(item: str) -> NotFound:

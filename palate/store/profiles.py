@@ -4,20 +4,32 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import text
 
+from palate.activity import DISMISS, LATEST_EVENTS, UNDATED
 from palate.store.database import Database
 
 
 class ProfileRow(NamedTuple):
-    """A user's attributes as JSON, and their item keys and ratings as comma-separated text."""
+    """Tables come as comma-separated numbers, one whole column after another."""
 
     revision: int
     is_stale: bool
     """Whether the caller holds another revision. Only then are the rest given."""
     attributes: str | None
+    """As JSON."""
     ratings: str | None
-    """The keys, a space, then the ratings."""
+    """Item keys, epoch seconds and ratings."""
+    events: str | None
+    """Of the latest: item keys, microseconds and type keys."""
+    dismissed: str | None
+    """Item keys."""
+
+
+class Moment(NamedTuple):
+    instance: str
+    catalogue_revision: int
+    written: int
+    """How many ratings and events have ever been stored."""
 
 
 class ProfileReader:
@@ -35,21 +47,34 @@ class ProfileReader:
             if db.is_sqlite
             else "LATERAL (SELECT * FROM palate_users WHERE id = wanted.key LIMIT 1) AS u ON true"
         )
-        query = text(
-            f"SELECT instance, catalogue_revision, u.id, u.revision, {stale},"
-            f" CASE WHEN {stale} THEN CAST(u.attributes AS text) END,"
-            f" CASE WHEN {stale} THEN ("
-            f"  SELECT {db.joined('item_key')} || ' ' || {db.joined('rating')}"
-            "   FROM palate_ratings WHERE user_key = u.key) END "
+
+        def if_stale(rows: str, *columns: str) -> str:
+            joined = " || ',' || ".join(map(db.joined, columns))
+            return f"CASE WHEN {stale} THEN (SELECT {joined} FROM {rows}) END"
+
+        own, events = "WHERE user_key = u.key", "item_key, microsecond, type_key"
+        newest_first = f"ORDER BY microsecond DESC LIMIT {LATEST_EVENTS}"
+        latest = f"SELECT {events} FROM palate_events {own} {newest_first}"
+        dismissed = f"SELECT DISTINCT item_key FROM palate_events {own} AND type_key = {DISMISS}"
+        histories = (
+            if_stale(
+                f"palate_ratings {own}", "item_key", f"coalesce(rated_at, {UNDATED})", "rating"
+            ),
+            if_stale(f"({latest}) AS latest", *events.split(", ")),
+            if_stale(f"({dismissed}) AS dismissed", "item_key"),
+        )
+        self._sql = db.for_fetch(
+            "SELECT instance, catalogue_revision, ratings_written + events_written, u.id,"
+            f" u.revision, {stale}, CASE WHEN {stale} THEN CAST(u.attributes AS text) END,"
+            f" {', '.join(histories)} "
             f"FROM palate_state LEFT JOIN {wanted} AS wanted ON true LEFT JOIN {source}"
         )
-        self._sql = query.text if db.is_sqlite else str(query.compile(db.engines.reader))
 
-    def read(self, known: Mapping[str, int]) -> tuple[str, int, dict[str, ProfileRow]]:
-        """The store's instance, the catalogue's revision, and a row for each user who is stored.
+    def read(self, known: Mapping[str, int]) -> tuple[Moment, dict[str, ProfileRow]]:
+        """A row for each of these users who is stored.
 
         `known` gives the revision that the caller holds for each user, or 0.
         """
         rows = self._db.fetch(self._sql, {"wanted": orjson.dumps(known).decode()})
-        found = {row[2]: ProfileRow(*row[3:]) for row in rows if row[2] is not None}
-        return rows[0][0], rows[0][1], found
+        found = {row[3]: ProfileRow(*row[4:]) for row in rows if row[3] is not None}
+        return Moment(*rows[0][:3]), found

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Collection, Sequence
-from itertools import accumulate, chain, pairwise
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import delete, func, select, text
+from sqlalchemy import delete, select, text
 
+from palate.activity import UNDATED
 from palate.contract.schemas import RatingPage, StoredRating
 from palate.errors import NotFound
-from palate.scale import ASSUMED_SCALE
+from palate.store.arrivals import BULK, announce, find_arrivals
 from palate.store.database import Database, Write, as_json
 from palate.store.items import ensure_items
 from palate.store.paging import page
@@ -21,8 +21,6 @@ RatingRow = tuple[str, str, float, float | None]
 """User id, item id, rating and epoch seconds. An undated row never beats a dated one."""
 
 _Keyed = tuple[int, int, float, float | None]
-_BULK = 2_000
-_UNDATED = -1e18
 _REPLACE = text(
     "UPDATE palate_ratings SET rating = :rating, rated_at = :rated_at "
     "WHERE user_key = :user_key AND item_key = :item_key"
@@ -40,12 +38,13 @@ def merge_ratings(write: Write, rows: Sequence[RatingRow]) -> list[bool]:
     user_keys, existing_users = touch_users(write, dict.fromkeys([row[0] for row in rows]))
     item_keys = ensure_items(write, dict.fromkeys([row[1] for row in rows]))
     keyed = [(user_keys[user], item_keys[item], rating, at) for user, item, rating, at in rows]
+    arrivals = find_arrivals(write, keyed, existing_users)
     # A large batch is usually all new, and trying costs less than looking every pair up first.
-    if len(keyed) >= _BULK and write.try_bulk_insert(ratings, sorted(keyed, key=itemgetter(0))):
+    if len(keyed) >= BULK and write.try_bulk_insert(ratings, sorted(keyed, key=itemgetter(0))):
         outcomes = [True] * len(keyed)
     else:
         outcomes = _merge_one_by_one(write, keyed, existing_users)
-    write.run("UPDATE palate_state SET ratings_written = ratings_written + :n", n=sum(outcomes))
+    announce(write, "ratings", sum(outcomes), arrivals)
     return outcomes
 
 
@@ -54,7 +53,7 @@ def _merge_one_by_one(write: Write, keyed: list[_Keyed], existing_users: set[int
     stored = _stored_times(write, {pair for pair in pairs if pair >> 32 in existing_users})
     latest, winners, outcomes = dict(stored), {}, []
     for pair, row in zip(pairs, keyed, strict=True):
-        at = _UNDATED if row[3] is None else row[3]
+        at = UNDATED if row[3] is None else row[3]
         outcomes.append(at >= latest.get(pair, -math.inf))
         if outcomes[-1]:
             latest[pair], winners[pair] = at, row
@@ -70,7 +69,7 @@ def _stored_times(write: Write, pairs: Collection[int]) -> dict[int, float]:
     if not pairs:
         return {}
     found = write.run(
-        f"SELECT pair, (SELECT coalesce(rated_at, {_UNDATED}) FROM palate_ratings"
+        f"SELECT pair, (SELECT coalesce(rated_at, {UNDATED}) FROM palate_ratings"
         "  WHERE user_key = pair >> 32 AND item_key = pair & 4294967295)"
         f" FROM (SELECT CAST(value AS bigint) AS pair FROM {write.db.each('pairs')}) AS wanted",
         pairs=as_json(sorted(pairs)),
@@ -78,26 +77,9 @@ def _stored_times(write: Write, pairs: Collection[int]) -> dict[int, float]:
     return {pair: at for pair, at in found if at is not None}
 
 
-def store_requests(db: Database, requests: Sequence[list[RatingRow]]) -> list[int]:
-    """Commit several requests at once, or none. Gives each one's count of stored rows."""
-    with db.write() as write:
-        for rows in requests:
-            (write.scale or ASSUMED_SCALE).check([row[2] for row in rows])
-        outcomes = merge_ratings(write, list(chain.from_iterable(requests)))
-        if not any(outcomes):
-            write.connection.rollback()
-    ends = accumulate(map(len, requests), initial=0)
-    return [sum(outcomes[first:last]) for first, last in pairwise(ends)]
-
-
 def has_ratings(db: Database) -> bool:
     with db.read() as connection:
         return connection.execute(select(ratings).limit(1)).first() is not None
-
-
-def count_ratings(db: Database) -> int:
-    with db.read() as connection:
-        return connection.execute(select(func.count()).select_from(ratings)).scalar_one()
 
 
 def list_ratings(db: Database, user: str, cursor: int | None, limit: int) -> RatingPage:

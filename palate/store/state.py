@@ -29,6 +29,8 @@ class State:
     metadata_written: int
     live_decision: int
     last_activation: int
+    events_written: int
+    goal: list[str]
 
 
 def read_state(connection: Connection) -> State:
@@ -46,6 +48,8 @@ def read_state(connection: Connection) -> State:
         metadata_written=row.metadata_written,
         live_decision=row.live_decision,
         last_activation=row.last_activation,
+        events_written=row.events_written,
+        goal=row.goal or [],
     )
 
 
@@ -105,3 +109,8 @@ def change_scale(db: Database, bounds: Scale | None, liked_above: float | None) 
         if bounds and (bounds.low, bounds.high) != (scale.low, scale.high):
             scale = bounds
         set_scale(write, scale if liked_above is None else replace(scale, liked_above=liked_above))
+
+
+def set_goal(db: Database, types: list[str]) -> None:
+    with db.write() as write:
+        write.connection.execute(update(tables.state).values(goal=types))

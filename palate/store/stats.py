@@ -5,8 +5,9 @@ from sqlalchemy import func, select
 from palate.contract.admin import Bounds, HistogramBar, SettingsChange, Stats, StoreSettings
 from palate.scale import Scale
 from palate.store.database import Database
+from palate.store.events import count_events
 from palate.store.imports import accept_partial_imports, unfinished_imports
-from palate.store.state import State, change_scale, get_state, read_state
+from palate.store.state import State, change_scale, get_state, read_state, set_goal
 from palate.store.tables import items, jobs, ratings, users
 from palate.store.versions import find_version
 
@@ -18,6 +19,7 @@ def store_settings(state: State) -> StoreSettings:
         scale=Bounds(min=state.scale.low, max=state.scale.high),
         scale_is_set=state.scale_is_set,
         liked_above=state.scale.threshold,
+        goal=state.goal,
     )
 
 
@@ -25,6 +27,8 @@ def change_settings(db: Database, change: SettingsChange) -> StoreSettings:
     if change.scale or change.liked_above is not None:
         bounds = Scale(change.scale.min, change.scale.max) if change.scale else None
         change_scale(db, bounds, change.liked_above)
+    if change.goal is not None:
+        set_goal(db, change.goal)
     if change.accept_partial_imports:
         accept_partial_imports(db)
     return store_settings(get_state(db))
@@ -40,7 +44,11 @@ def get_stats(db: Database) -> Stats:
             select(bar, func.avg(ratings.c.rating), func.count()).group_by("bar").order_by("bar")
         ).all()
         live = find_version(connection, state.live_version) if state.live_version else None
+        by_type = count_events(connection)
         return Stats(
+            events=sum(by_type.values()),
+            event_types=by_type,
+            events_since_training=state.events_written - live.data.events_written if live else None,
             ratings=sum(count for _, _, count in bars),
             users=connection.execute(select(func.count(users.c.id))).scalar_one(),
             items=connection.execute(select(func.count(items.c.id))).scalar_one(),
@@ -74,6 +82,9 @@ def vital_signs(db: Database) -> dict[tuple[str, str], float]:
         ),
         ("ratings_since_training", "Ratings stored since the live version's data was read."): (
             state.ratings_written - (live.data.ratings_written if live else 0)
+        ),
+        ("events_since_training", "Events stored since the live version's data was read."): (
+            state.events_written - (live.data.events_written if live else 0)
         ),
         ("imports_unfinished", "Imports running or interrupted. They block training."): unfinished,
         **{

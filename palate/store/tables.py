@@ -18,7 +18,10 @@ from sqlalchemy import (
     Numeric,
     Table,
     Text,
+    text,
 )
+
+from palate.activity import DISMISS
 
 metadata = MetaData()
 
@@ -48,6 +51,8 @@ state = Table(
     _counter("last_decision"),
     _counter("live_decision"),
     _counter("last_activation"),
+    _counter("events_written"),
+    Column("goal", JSON(none_as_null=True)),
 )
 
 users = Table(
@@ -84,6 +89,45 @@ ratings = Table(
     Column("rated_at", _Number),
     Index("palate_ratings_item", "item_key"),
     sqlite_with_rowid=False,
+)
+
+# `id` is the name without its letter case, and `name` is as it was first written.
+event_types = Table(
+    "palate_event_types",
+    metadata,
+    Column("key", Integer, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False),
+    Column("name", Text, nullable=False),
+)
+
+_dismissed = text(f"type_key = {DISMISS}")
+events = Table(
+    "palate_events",
+    metadata,
+    Column("user_key", Integer, primary_key=True, autoincrement=False),
+    # Whole, so that an event sent again is exactly equal. UNDATED if it has no time.
+    Column("microsecond", BigInteger, primary_key=True, autoincrement=False),
+    Column("item_key", Integer, primary_key=True, autoincrement=False),
+    Column("type_key", Integer, primary_key=True, autoincrement=False),
+    Column("value", Double),
+    Column("list_id", Text),
+    Index("palate_events_item", "item_key", "user_key"),
+    Index(
+        "palate_events_dismissed",
+        "user_key",
+        "item_key",
+        sqlite_where=_dismissed,
+        postgresql_where=_dismissed,
+    ),
+    sqlite_with_rowid=False,
+)
+
+# A transaction's ARRIVALs, under the number of ratings and events written by its end.
+arrivals = Table(
+    "palate_arrivals",
+    metadata,
+    Column("written", BigInteger, primary_key=True, autoincrement=False),
+    Column("arrivals", LargeBinary, nullable=False),
 )
 
 # One row for each import that has stored some of its input but not all.

@@ -2,14 +2,16 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection, select, text
 
-from palate.kernels.compile import Doubles, Floats, Ints
+from palate.activity import UNDATED
+from palate.kernels.compile import Doubles, Ints
 from palate.progress import Progress
 from palate.store.database import Database
+from palate.store.events import NO_TIME, read_types
 from palate.store.imports import ImportRunning, require_whole_imports
 from palate.store.state import State, read_state
 from palate.store.tables import items, users
@@ -17,36 +19,44 @@ from palate.store.tables import items, users
 _USERS_PER_QUERY = 2_000
 
 
+class Activity(NamedTuple):
+    """Listed user by user, `counts` to each."""
+
+    counts: Ints
+    item_keys: Ints
+    times: Doubles
+    values: np.ndarray
+    """The ratings, or the keys of the events' types."""
+
+
 @dataclass(frozen=True)
 class Snapshot:
-    """Users and items in key order. The ratings are listed user by user, `counts` to each."""
+    """Users and items in key order."""
 
     state: State
     user_ids: list[str]
     attributes: list[dict[str, Any]]
-    counts: Ints
     item_keys: Ints
     item_ids: list[str]
     titles: list[str | None]
     genres: list[list[str]]
-    rated_keys: Ints
-    ratings: Floats
-    times: Doubles | None
-    """Undated ratings count as the earliest."""
+    ratings: Activity
+    events: Activity
+    types: dict[int, str]
 
 
-def read_snapshot(db: Database, progress: Progress, with_times: bool = False) -> Snapshot:
+def read_snapshot(db: Database, progress: Progress) -> Snapshot:
     """Waits for a running import to end."""
     while True:
         try:
-            progress.part(0, 0, "Reading ratings")
-            return _read(db, with_times)
+            progress.part(0, 0, "Reading the data")
+            return _read(db)
         except ImportRunning as running:
             progress.part(0, 0, str(running))
             time.sleep(0.5)
 
 
-def _read(db: Database, with_times: bool) -> Snapshot:
+def _read(db: Database) -> Snapshot:
     with db.snapshot() as connection:
         state = read_state(connection)
         require_whole_imports(db, connection)
@@ -54,30 +64,35 @@ def _read(db: Database, with_times: bool) -> Snapshot:
         item_rows = connection.execute(
             select(items).where(items.c.id.is_not(None)).order_by(items.c.key)
         ).all()
-        columns: dict[str, type[Any]] = {"item_key": np.int32, "rating": np.float32}
-        if with_times:
-            columns["coalesce(rated_at, -1e18)"] = np.float64
-        counts, arrays = _read_ratings(db, connection, [row.key for row in user_rows], columns)
+        keys, types = [row.key for row in user_rows], read_types(connection)
+        rated = {f"coalesce(rated_at, {UNDATED})": "f8", "rating": "f4"}
+        ratings = _read_activity(db, connection, "palate_ratings", keys, rated)
+        done = {"microsecond": "i8", "type_key": "i4"}
+        events = _read_activity(db, connection, "palate_events", keys, done)
     return Snapshot(
         state=state,
         user_ids=[row.id for row in user_rows],
         attributes=[row.attributes or {} for row in user_rows],
-        counts=counts,
         item_keys=np.array([row.key for row in item_rows], np.int32),
         item_ids=[row.id for row in item_rows],
         titles=[row.title for row in item_rows],
         genres=[row.genres or [] for row in item_rows],
-        rated_keys=arrays[0],
-        ratings=arrays[1],
-        times=arrays[2] if with_times else None,
+        ratings=ratings,
+        events=events._replace(times=seconds_of(events.times)),
+        types=types,
     )
 
 
-def _read_ratings(
-    db: Database, connection: Connection, user_keys: list[int], columns: dict[str, type[Any]]
-) -> tuple[Ints, list[Any]]:
+def seconds_of(microseconds: np.ndarray) -> Doubles:
+    return np.where(microseconds == NO_TIME, UNDATED, microseconds / 1e6)
+
+
+def _read_activity(
+    db: Database, connection: Connection, table: str, user_keys: list[int], own: dict[str, str]
+) -> Activity:
+    columns = {"item_key": "i4", **own}
     query = text(
-        f"SELECT user_key, count(*), {', '.join(map(db.joined, columns))} FROM palate_ratings "
+        f"SELECT user_key, count(*), {', '.join(map(db.joined, columns))} FROM {table} "
         "WHERE user_key BETWEEN :first AND :last GROUP BY user_key ORDER BY user_key"
     )
     counts = dict.fromkeys(user_keys, 0)
@@ -90,4 +105,4 @@ def _read_ratings(
             piece.append(
                 np.fromstring(",".join(row[index] for row in rows), piece[0].dtype, sep=",")
             )
-    return np.array(list(counts.values()), np.int32), [np.concatenate(piece) for piece in pieces]
+    return Activity(np.array(list(counts.values()), np.int32), *map(np.concatenate, pieces))

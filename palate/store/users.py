@@ -11,7 +11,7 @@ from palate.store.database import Database, Write, as_json
 from palate.store.new_ids import require_creatable
 from palate.store.paging import page
 from palate.store.state import count_metadata_written
-from palate.store.tables import ratings, users
+from palate.store.tables import events, ratings, users
 
 
 def touch_users(write: Write, ids: Collection[str]) -> tuple[dict[str, int], set[int]]:
@@ -56,7 +56,9 @@ def put_user(db: Database, user: str, attributes: dict[str, Any]) -> User:
 def find_user(connection: Connection, user: str) -> Any:
     row = connection.execute(select(users).where(users.c.id == user)).first()
     if row is None:
-        raise NotFound(f"There is no user {user!r}. PUT the user, or post a rating by them.")
+        raise NotFound(
+            f"There is no user {user!r}. PUT the user, or post a rating or event of theirs."
+        )
     return row
 
 
@@ -74,7 +76,8 @@ def list_users(db: Database, cursor: int | None, limit: int) -> UserPage:
 def delete_user(db: Database, user: str) -> None:
     with db.write() as write:
         key = find_user(write.connection, user).key
-        write.connection.execute(delete(ratings).where(ratings.c.user_key == key))
+        for table in (ratings, events):
+            write.connection.execute(delete(table).where(table.c.user_key == key))
         write.connection.execute(delete(users).where(users.c.key == key))
     db.engines.erase_deleted()
 

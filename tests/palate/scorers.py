@@ -6,6 +6,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from palate.registry import parse_settings
+from palate.signals.history import Past
 from palate.signals.scorer import Scorer
 from palate_trainer.fitting import fit_model
 from palate_trainer.run import Run
@@ -25,4 +26,6 @@ def scorer_for(name):
 
 
 def folded(scorer, ratings, attributes=None):
-    return scorer.profile(np.int32(list(ratings)), np.float64(list(ratings.values())), attributes)
+    return scorer.profile(
+        Past.of_ratings(np.int32(list(ratings)), np.float64(list(ratings.values()))), attributes
+    )

@@ -18,8 +18,9 @@ from palate.errors import InvalidInput
 from palate.progress import SILENT, Progress
 from palate.settings import Settings
 from palate.store import jobs, open_database, tables
+from palate.store.freshness import count_activity
 from palate.store.migrate import VERSION_TABLE
-from palate.store.ratings import count_ratings, store_requests
+from palate.store.requests import store_requests
 from palate.store.state import get_state
 from palate_app.backup import open_backup, restore_backup, write_backup
 from palate_trainer.jobs.worker import Worker
@@ -95,6 +96,7 @@ def test_a_store_moves_to_postgres_and_back_with_every_table(
     live.put("/admin/settings", json={"scale": {"min": -1, "max": 5}, "liked_above": 2.5})
     live.put("/items/李\\N", json={"title": "Tab\t, \\N and \n", "genres": ["é"]})
     live.post("/ratings", json={"user": "007", "item": "i1", "rating": 0.1})
+    live.post("/events", json={"user": "007", "item": "i2", "type": "buy", "value": 0.1})
     second = Settings(home=tmp_path / "second", database_url=postgres_url)
     third = Settings(home=tmp_path / "third")
     for source, target in [(settings, second), (second, third)]:
@@ -106,14 +108,18 @@ def test_a_store_moves_to_postgres_and_back_with_every_table(
 
 def test_a_backup_is_of_one_moment(live, db, settings, tmp_path):
     def write_a_pair(_share, _stage):
-        name = f"late{count_ratings(db)}"
+        name = f"late{count_activity(db, 'ratings')}"
         store_requests(db, [[(name, name, 3, None)]])
 
     write_backup(db, ArtefactStore(settings), tmp_path / "b.zip", Progress(write_a_pair))
     with open_backup(tmp_path / "b.zip") as backup:
         rows = backup.contents.rows
         assert rows["ratings"] - 5000 == rows["users"] - 200 == rows["items"] - 80
-        assert rows["ratings"] == get_state(backup.copy).ratings_written < count_ratings(db) - 5
+        assert (
+            rows["ratings"]
+            == get_state(backup.copy).ratings_written
+            < count_activity(db, "ratings") - 5
+        )
 
 
 @only_on("sqlite")
@@ -161,7 +167,7 @@ def test_requests_during_a_restore_all_succeed(archive, live, db, settings):
     while restoring.is_alive():
         live.post("/predict", json=pairs).raise_for_status()
         live.put("/items/i1", json={"title": "Changed"}).raise_for_status()
-    assert count_ratings(db) == 5000
+    assert count_activity(db, "ratings") == 5000
 
 
 def test_lost_model_files_do_not_stop_a_backup_of_the_data(live, db, settings, tmp_path):
@@ -169,7 +175,7 @@ def test_lost_model_files_do_not_stop_a_backup_of_the_data(live, db, settings, t
     assert "Version 1 is without" in run_palate(settings, "backup", tmp_path / "b.zip").stderr
     live.delete("/users/u1")
     restore(tmp_path / "b.zip", db, settings)
-    assert count_ratings(db) == 5000
+    assert count_activity(db, "ratings") == 5000
 
 
 @only_on("sqlite")

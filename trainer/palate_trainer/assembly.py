@@ -1,28 +1,33 @@
 """Join a rating model and the pick model into the parts that are served."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from palate.artefacts.model import Model
-from palate.kernels.compile import Floats, Longs
+from palate.kernels.compile import Floats, Ints, Longs
 from palate.signals import picks as pick_signal
 from palate.signals.groups import Grouping, Groups
 from palate.signals.items import Items, genre_mark
 from palate.signals.picks import PICKED_ITEM, PickModel, usual_norm
 from palate.signals.rating import signal as rating_signal
 from palate.signals.rating.model import RATED_ITEM, RatingModel
-from palate.signals.scorer import Scorer
 from palate.signals.trust import ratings_to_be_established
-from palate_trainer.data.dataset import Dataset
+from palate_trainer.data.dataset import Dataset, Rows
 from palate_trainer.data.grouping import membership
 from palate_trainer.data.tags import tag_features
 from palate_trainer.models.fit import RatingFit
 from palate_trainer.numerics.product import product
 from palate_trainer.numerics.regression import regress, votes
-from palate_trainer.signals.picks import Picks, pick_shares
+from palate_trainer.signals.content import Terms, fit_content
+from palate_trainer.signals.flow import fit_flow
+from palate_trainer.signals.picks import Picks
+from palate_trainer.signals.sequence import fit_sequence
+from palate_trainer.signals.site import fit_site
+from palate_trainer.signals.trends import fit_trends
 
 _MOST_GENRES = 2_000
 _GENRE_RIDGE = 3
@@ -46,7 +51,7 @@ class _Layout(NamedTuple):
 
 
 def assemble(data: Dataset, fit: RatingFit, picks: Picks) -> Model:
-    counts = data.by_item.counts
+    counts = data.pickers
     order = np.lexsort((-counts, -np.linalg.norm(picks.vectors, axis=1), counts == 0))
     rated = int(np.count_nonzero(counts))
     genres, members = tag_features(data.genres, most=_MOST_GENRES)
@@ -62,7 +67,7 @@ def assemble(data: Dataset, fit: RatingFit, picks: Picks) -> Model:
     model = Model(
         items=layout.items,
         groups=Groups(fit.groupings),
-        rating=_rating_part(data, fit, layout),
+        rating=_rating_part(data, fit, layout) if data.size else _blank_rating(data, fit, layout),
         picks=_pick_part(data, picks, layout),
     )
     if picks.rank:
@@ -102,16 +107,27 @@ def _rating_part(data: Dataset, fit: RatingFit, layout: _Layout) -> RatingModel:
         unit=fit.unit,
         noise=fit.noise,
         calibration=fit.calibration,
+        drift=np.empty(0),
         established=ratings_to_be_established(by_user),
         genre_effects=regress(layout.genre_shares, fit.items, counts, _GENRE_RIDGE),
         new_item=new_item,
     )
+    unrated = np.flatnonzero(counts[order] == 0)
     if fit.item_variance is None:
-        estimates = rating_signal.estimate_from_genres(part, layout.items, layout.unrated_genres)
-        part.factors[rated:], part.items[rated:] = estimates
+        genres = [data.genres[column] for column in order[unrated]]
+        estimates = rating_signal.estimate_from_genres(part, layout.items, genres)
+        part.factors[unrated], part.items[unrated] = estimates
     else:
-        part.items["precision"][rated:] = new_item["precision"]
+        part.items["precision"][unrated] = new_item["precision"]
     return part
+
+
+def _blank_rating(data: Dataset, fit: RatingFit, layout: _Layout) -> RatingModel:
+    """That of a single rating, without the level that would say what it was."""
+    one = Rows(np.minimum(np.arange(data.users + 1), 1), np.zeros(1, np.int32), np.zeros(1, "f4"))
+    part = _rating_part(replace(data, by_user=one), fit, layout)
+    part.items["count"] = data.pickers[layout.order]
+    return replace(part, levels=np.empty(0))
 
 
 def _or(given: np.ndarray | None, default: np.ndarray) -> Floats:
@@ -127,8 +143,8 @@ def _prior_variances(fit: RatingFit, factors: Floats, counts: Longs) -> Floats:
 
 
 def _pick_part(data: Dataset, picks: Picks, layout: _Layout) -> PickModel:
-    counts, rated = data.by_item.counts, layout.items.rated_items
-    raters = int(np.count_nonzero(data.by_user.counts))
+    counts, rated = data.pickers, layout.items.rated_items
+    raters = int(np.count_nonzero(data.picked.counts))
     items, new_item = np.zeros(data.items, PICKED_ITEM), np.zeros(1, PICKED_ITEM)
     items["norm"], items["weight"] = np.linalg.norm(picks.vectors, axis=1), picks.weights
     new_item["popularity"], new_item["weight"] = 0.25 / raters, picks.weights.max()
@@ -140,6 +156,7 @@ def _pick_part(data: Dataset, picks: Picks, layout: _Layout) -> PickModel:
         genre_effects=regress(layout.genre_shares, directions, counts, _GENRE_RIDGE),
         new_item=new_item,
         users=raters,
+        fold_in=picks.fold_in,
     )
     estimates = pick_signal.estimate_from_genres(part, layout.items, layout.unrated_genres)
     part.vectors[rated:], part.items[rated:] = estimates
@@ -150,18 +167,38 @@ def _group_picks(data: Dataset, picks: Picks, layout: _Layout) -> Floats:
     """How each group's picks differ from everyone's, for a member with the usual number."""
     if not layout.groups or not picks.rank:
         return np.zeros((layout.groups, picks.vectors.shape[1]), np.float32)
-    counts = data.by_user.counts
-    shares = pick_shares(data, data.by_user)
-    users = product(shares, picks.vectors * picks.weights[:, None])
+    counts = data.picked.counts
+    users = product(data.picked, picks.vectors * picks.weights[:, None])
     users *= (counts[counts > 0].mean() / np.maximum(counts, 1))[:, None]
-    members = membership(layout.groupings, data.rater_attributes)
+    members = membership(layout.groupings, data.picker_attributes)
     return regress(members, users, counts, _GROUP_RIDGE)[:-1]
 
 
 def _set_popularity(model: Model, data: Dataset, rated: Longs) -> None:
     """Chosen so that popularity × P(like) for a stranger is the share of users who liked it."""
-    scorer, items = Scorer(model, data.scale), model.picks.items[: len(rated)]
-    chance = scorer.predict(scorer.stranger, np.arange(len(rated), dtype=np.int32))["like"]
+    rating = rating_signal.RatingSignal(model.rating, model.items, data.scale)
+    items = model.picks.items[: len(rated)]
+    chance = rating.predict(rating.stranger, np.arange(len(rated), dtype=np.int32))["like"]
     popularity = (data.likes[rated] + 0.5 * chance) / np.maximum(chance, 0.05) / model.picks.users
     items["popularity"] = popularity
     items["later_popularity"] = np.maximum.accumulate(popularity[::-1])[::-1]
+
+
+def with_list_signals(model: Model, data: Dataset, terms: Terms) -> Model:
+    """Add the signals that only the ranker listens to."""
+    rows = row_of_column(model)
+    site, (after, before) = fit_site(data, rows), fit_sequence(data, rows)
+    trends, content = fit_trends(data, rows, site.established), fit_content(data, terms, rows)
+    return replace(
+        model,
+        site=site,
+        after=after,
+        before=before,
+        flow=fit_flow(after),
+        content=content,
+        trends=trends,
+    )
+
+
+def row_of_column(model: Model) -> Ints:
+    return np.argsort(model.items.keys).astype(np.int32)

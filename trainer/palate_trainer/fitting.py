@@ -72,26 +72,16 @@ def check_fit(name: str, data: Dataset, settings: ModelSettings) -> None:
 
 def fit_model(name: str, data: Dataset, settings: ModelSettings, run: Run) -> Fit:
     assert isinstance(settings, ServedSettings)
-    started, family = time.perf_counter(), family_of(name)
-    check_fit(name, data, settings)
+    started = time.perf_counter()
     # Our own threads share the work; BLAS threads would also make sums depend on their number.
     with threadpool_limits(1), ThreadPoolExecutor(1, "palate-picks") as beside:
         picking = beside.submit(fit_picks, data, settings.pick_factors, settings.seed)
         if run.threads == 1:
             picking.result()
-        choosing = 0.02 if name == "bayes" else 0.5
-        settings = family.choose(name, data, settings, run.part(0, choosing))
-        fit_started = time.perf_counter()
-        rating_fit = family.fit(name, data, settings, run.part(choosing, 0.98))
-        seconds = time.perf_counter() - fit_started
-        settings = settings.model_copy(update=rating_fit.chosen)
-        if isinstance(settings, LinearSettings) and settings.sigma is None:
-            curves = _calibration(name, data, settings, run.quiet(0.98))
-            settings = settings.model_copy(update={"calibration": curves})
-            rating_fit = replace(rating_fit, calibration=np.array(curves).reshape(-1, 2))
+        rating_fit, settings, seconds = _fit_ratings(name, data, settings, run)
         if not rating_fit.groupings:
             # Groups tell what people pick even to a model that does not use them for ratings.
-            groupings = learn_groupings(data.rater_attributes, settings.groupings, False)
+            groupings = learn_groupings(data.picker_attributes, settings.groupings, False)
             rating_fit = replace(rating_fit, groupings=groupings, group_effects=None)
         picks = picking.result()
         model = assemble(data, rating_fit, picks)
@@ -105,6 +95,25 @@ def fit_model(name: str, data: Dataset, settings: ModelSettings, run: Run) -> Fi
         seconds=seconds,
         total_seconds=time.perf_counter() - started,
     )
+
+
+def _fit_ratings(
+    name: str, data: Dataset, settings: ServedSettings, run: Run
+) -> tuple[RatingFit, ServedSettings, float]:
+    """With the settings as resolved, and the seconds that the fit took at those."""
+    if not data.size:
+        return RatingFit.blank(data.items), settings, 0.0
+    family, choosing = family_of(name), 0.02 if name == "bayes" else 0.5
+    settings = family.choose(name, data, settings, run.part(0, choosing))
+    started = time.perf_counter()
+    rating_fit = family.fit(name, data, settings, run.part(choosing, 0.98))
+    seconds = time.perf_counter() - started
+    settings = settings.model_copy(update=rating_fit.chosen)
+    if isinstance(settings, LinearSettings) and settings.sigma is None:
+        curves = _calibration(name, data, settings, run.quiet(0.98))
+        settings = settings.model_copy(update={"calibration": curves})
+        rating_fit = replace(rating_fit, calibration=np.array(curves).reshape(-1, 2))
+    return rating_fit, settings, seconds
 
 
 def _calibration(

@@ -2,41 +2,59 @@
 
 import numpy as np
 
+from palate.activity import DISMISS, LATEST_EVENTS
 from palate.artefacts.model import Model
-from palate.kernels.compile import Ints, Records
+from palate.kernels.compile import Records
 from palate.lists.eligible import Shelves
-from palate.lists.path import make_list
+from palate.lists.path import find_eligible
+from palate.lists.pool import Pool, gather
 from palate.lists.query import Query
+from palate.signals.history import Past, Rated
 from palate.signals.rating.predict import PREDICTION
-from palate.signals.scorer import Profile, Scorer
+from palate.signals.scorer import Scorer
+from palate.signals.signal import Profile
+from palate_trainer.assembly import row_of_column
 from palate_trainer.data.dataset import Dataset, Rows
 
 
 class Served:
-    """Users are folded in from their ratings in `data`. Items go by the dataset's columns."""
+    """Users are read from `data`. Items go by the dataset's columns."""
 
     def __init__(self, model: Model, data: Dataset) -> None:
-        self.scorer = Scorer(model, data.scale)
-        self._data = data
-        self._row_of_column = np.argsort(model.items.keys).astype(np.int32)
-        self._column_of_row = np.argsort(self._row_of_column).astype(np.int32)
-        self._shelves = Shelves(visible=data.items)
+        self.scorer, self.data = Scorer(model, data.scale), data
+        self.row_of_column = row_of_column(model)
+        self.shelves = Shelves(visible=data.items)
+
+    def past(self, user: int) -> Past:
+        return self._past(slice(*self.data.log.starts[user : user + 2]))
+
+    def _past(self, own: slice) -> Past:
+        log = self.data.log
+        past = Past(
+            self.row_of_column[log.columns[own]], log.times[own], log.kinds[own], log.ratings[own]
+        )
+        if len(past.rows) <= LATEST_EVENTS:
+            return past
+        is_event = past.kinds >= DISMISS
+        is_read = (past.kinds <= DISMISS) | (np.cumsum(is_event[::-1])[::-1] <= LATEST_EVENTS)
+        return past.take(is_read)
 
     def profile(self, user: int) -> Profile:
-        starts, columns, values = self._data.by_user
-        own = slice(starts[user], starts[user + 1])
-        rows = self._row_of_column[columns[own]]
-        return self.scorer.profile(rows, values[own], self._data.attributes[user])
+        return self.scorer.profile(self.past(user), self.data.attributes[user])
 
     def predict(self, test: Rows) -> Records:
-        """A PREDICTION for each test rating."""
-        out = np.empty(len(test.values), PREDICTION)
-        rows = self._row_of_column[test.columns]
+        """A PREDICTION for each test rating, long after the user's last."""
+        scorer, (starts, columns, ratings) = self.scorer, self.data.by_user
+        out, wanted = np.empty(len(test.values), PREDICTION), self.row_of_column[test.columns]
         for user in np.flatnonzero(test.counts).tolist():
-            own = slice(test.starts[user], test.starts[user + 1])
-            out[own] = self.scorer.predict(self.profile(user), rows[own])
+            own, tested = slice(*starts[user : user + 2]), slice(*test.starts[user : user + 2])
+            order = (rows := self.row_of_column[columns[own]]).argsort()
+            groups = scorer.groups(self.data.attributes[user])
+            factors = scorer.rating.read(
+                Rated(rows[order], ratings[own][order].astype(float), groups)
+            )
+            out[tested] = scorer.rating.predict(factors, wanted[tested])
         return out
 
-    def top(self, user: int, count: int) -> Ints:
-        listed = make_list(self.scorer, self._shelves, Query(self.profile(user), count))
-        return self._column_of_row[listed.rows]
+    def pool(self, query: Query) -> Pool:
+        return gather(self.scorer, query, find_eligible(self.scorer, self.shelves, query))

@@ -14,7 +14,7 @@ from fastapi import Response
 from pydantic import TypeAdapter, ValidationError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from palate.contract.fields import Id
+from palate.contract.fields import AnyTime, Id
 from palate.contract.schemas import ListFilters, ListOptions
 from palate_app.api.routes import recommendations as handlers
 from palate_app.api.routing import decode_id
@@ -22,6 +22,7 @@ from palate_app.api.service import Service
 
 _Filters = TypeVar("_Filters", bound=ListFilters)
 _check_id = TypeAdapter[str](Id).validator.validate_python
+_check_time = TypeAdapter[float](AnyTime).validator.validate_python
 _PREDICT = SimpleNamespace(path="/predict")
 _TOP = SimpleNamespace(path="/users/{id}/top")
 _SIMILAR = SimpleNamespace(path="/items/{id}/similar")
@@ -52,7 +53,8 @@ def _take(scope: Scope) -> Awaitable[Response] | None:
         case ["", "predict"]:
             pair = dict(parse_qsl(query, keep_blank_values=True))
             scope["route"] = _PREDICT
-            return handlers.predict(service, _check_id(pair["user"]), _check_id(pair["item"]))
+            at = _check_time(pair["at"]) if "at" in pair else None
+            return handlers.predict(service, _check_id(pair["user"]), _check_id(pair["item"]), at)
         case ["", "users", user, "top"]:
             scope["route"] = _TOP
             return handlers.top(service, _check_id(decode_id(user)), _options(ListOptions, query))

@@ -23,6 +23,7 @@ from palate_app.api.express import Express
 from palate_app.api.gate import Gate, unexpected
 from palate_app.api.launch import Launch
 from palate_app.api.routes import (
+    events,
     health,
     items,
     jobs,
@@ -62,7 +63,7 @@ def create_api(settings: Settings, launch: Launch) -> FastAPI:
         responses=problems.RESPONSES,
         generate_unique_id_function=lambda route: route.name,
     )
-    for resource in (recommendations, ratings, users, items, jobs, models, store, health):
+    for resource in (recommendations, ratings, events, users, items, jobs, models, store, health):
         api.include_router(resource.router)
     dashboard.install(api)
     problems.install(api)

@@ -36,9 +36,15 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
         for operation in operations.values():
             operation["security"] = [] if is_public(path) else [{key: []} for key in keys]
             for parameter in operation.get("parameters", ()):
-                # In a URL an id is only ever text, and Swagger UI cannot fill in a union.
-                schema = parameter["schema"].get("items", parameter["schema"])
-                if schema.get("type") == ["string", "integer"]:
-                    schema["type"] = "string"
+                # In a URL an id or a time is only ever text, and Swagger UI cannot fill in a union.
+                _as_text(parameter["schema"])
     describe_twins(document["paths"])
     return document
+
+
+def _as_text(schema: dict[str, Any]) -> None:
+    schema = schema.get("items", schema)
+    kinds = str([schema.get("type"), *(each.get("type") for each in schema.get("anyOf", ()))])
+    if "string" in kinds and ("integer" in kinds or "number" in kinds):
+        schema.pop("anyOf", None)
+        schema["type"] = "string"

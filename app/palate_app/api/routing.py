@@ -1,16 +1,19 @@
 """What the routes share: ids in paths, JSON bodies and paging."""
 
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import quote, unquote_to_bytes
 
 import orjson
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import Discriminator, Tag
 from starlette.convertors import Convertor, register_url_convertor
 
 from palate.contract import limits
+from palate.contract.schemas import AT_MOST_A_BATCH
 from palate_app.api.json_body import parse_body
+from palate_app.api.problems import MANY, ONE
 
 _LARGEST_KEY = 2**31 - 1
 
@@ -35,6 +38,11 @@ register_url_convertor("id", _PercentEncoded())
 Serial = Annotated[int, Path(ge=1, le=_LARGEST_KEY)]
 Cursor = Annotated[int | None, Query(ge=0, le=_LARGEST_KEY, description="A `next_cursor`.")]
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE)]
+_Row = TypeVar("_Row")
+OneOrMany = Annotated[
+    Annotated[_Row, Tag(ONE)] | Annotated[list[_Row], AT_MOST_A_BATCH, Tag(MANY)],
+    Discriminator(lambda body: MANY if isinstance(body, list) else ONE),
+]
 
 
 class JsonAnswer(Response):

@@ -18,10 +18,12 @@ from palate.contract import limits
 from palate.contract.schemas import ListFilters, ListOptions, Pair, Visitor
 from palate.errors import Unavailable
 from palate.settings import Settings
-from palate.signals.scorer import Profile
+from palate.signals.signal import Profile
 from palate.store import open_database
 from palate.store.engines import LOCK_WAIT_SECONDS
-from palate.store.ratings import store_requests
+from palate.store.events import EventRow
+from palate.store.ratings import RatingRow
+from palate.store.requests import store_requests
 from palate.store.state import StoreReplaced
 from palate_app.api.batcher import Batcher
 from palate_app.api.metrics import Metrics
@@ -41,14 +43,16 @@ class Service:
         self.metrics = Metrics(scratch)
         self._saving = asyncio.create_task(self.metrics.keep_saved())
         self._heavy = ThreadPoolExecutor(4, "palate-score")
-        self.writes = Batcher(partial(store_requests, self.db), LOCK_WAIT_SECONDS + 5, limits.BATCH)
+        self._writes = Batcher(
+            partial(store_requests, self.db), LOCK_WAIT_SECONDS + 5, limits.BATCH
+        )
         self._reads = Batcher(self._read_users, _READ_PATIENCE, 256)
         self._refreshes = Batcher(self._refresh, 120, 1_000)
 
     def close(self) -> None:
         self._saving.cancel()
         self.live.stop()
-        for batcher in (self.writes, self._reads, self._refreshes):
+        for batcher in (self._writes, self._reads, self._refreshes):
             batcher.close()
         self._heavy.shutdown(cancel_futures=True)
         self.db.close()
@@ -64,15 +68,19 @@ class Service:
         if self.live.recommender is None and self.live.error:
             raise Unavailable(self.live.error)
 
-    async def predict(self, user: str, item: str) -> Answer:
-        recommender, profile = await self._current(user)
-        return recommender.predict(user, profile, [item])[0]
+    async def store(self, rows: list[RatingRow] | list[EventRow]) -> Answer:
+        stored = await self._writes.submit(rows, len(rows))
+        return {"stored": stored, "ignored": len(rows) - stored}
 
-    async def predict_many(self, pairs: list[Pair]) -> Answer:
+    async def predict(self, user: str, item: str, at: float | None) -> Answer:
+        recommender, profile = await self._current(user)
+        return recommender.predict(user, profile, [item], at)[0]
+
+    async def predict_many(self, pairs: list[Pair], at: float | None) -> Answer:
         while True:
             recommender, _ = await self._current(_NOBODY)
             with suppress(StoreReplaced):
-                return await self._aside(recommender.predict_pairs, pairs)
+                return await self._aside(recommender.predict_pairs, pairs, at)
 
     async def top(self, user: str, options: ListOptions) -> Answer:
         recommender, profile = await self._current(user)
@@ -100,7 +108,7 @@ class Service:
         await self.check_ready()
         if self.live.recommender is None:
             raise Unavailable(
-                "There is no model yet. Store some ratings, then POST /admin/train "
+                "There is no model yet. Store some ratings or events, then POST /admin/train "
                 "or run `palate train`."
             )
 

@@ -11,7 +11,7 @@ from palate_app.cli.console import AsJson, open_store, print_json, replacing, re
 if TYPE_CHECKING:
     from palate.contract.admin import ImportOptions, ImportReport
 
-Kind = Literal["ratings", "users", "items"]
+Kind = Literal["ratings", "events", "users", "items"]
 ScaleOption = Annotated[
     str | None, typer.Option(metavar="MIN:MAX", help="The range that ratings lie in.")
 ]
@@ -24,6 +24,10 @@ def import_(
     ],
     kind: Annotated[
         Kind | None, typer.Option(help="What a file holds.", show_default="ratings")
+    ] = None,
+    event_type: Annotated[
+        str | None,
+        typer.Option("--type", help="Of all the events.", show_default="a column, or view"),
     ] = None,
     scale: ScaleOption = None,
     query: Annotated[str | None, typer.Option(help="The SQL to run on a database URL.")] = None,
@@ -45,12 +49,13 @@ def import_(
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Keep the good lines.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Load ratings, users or items. All of the input is checked before any is stored."""
+    """Load ratings, events, users or items. All of the input is checked before any is stored."""
     from palate.contract.admin import ImportOptions
 
     options = request(
         ImportOptions,
         kind=kind,
+        type=event_type,
         scale=scale,
         columns=",".join(columns or ()) or None,
         header=header,
@@ -82,7 +87,8 @@ def import_source(
 def print_report(report: "ImportReport") -> None:
     for file in report.files:
         outcome = [f"{file.stored:,} {file.kind} stored"]
-        outcome += [f"{file.ignored:,} ignored for a later rating"] * bool(file.ignored)
+        cause = "as already stored" if file.kind == "events" else "for a later rating"
+        outcome += [f"{file.ignored:,} ignored {cause}"] * bool(file.ignored)
         outcome += [f"{file.skipped:,} skipped"] * bool(file.skipped)
         print(f"{file.name}: {file.rows:,} rows read, {', '.join(outcome)}.")
     for bad in report.bad_lines[:_BAD_LINES_SHOWN]:
@@ -97,7 +103,7 @@ def export(
     file: Annotated[Path, typer.Argument(help="Ends in .csv, .tsv, .jsonl or .parquet, then .gz.")],
     kind: Kind = "ratings",
 ) -> None:
-    """Write ratings, users or items to a file."""
+    """Write ratings, events, users or items to a file."""
     from palate_app import exporting
 
     file_format = exporting.format_of(file.name)
@@ -113,13 +119,17 @@ def export(
 def settings(
     scale: ScaleOption = None,
     liked_above: Annotated[float | None, typer.Option(help="Ratings above this are likes.")] = None,
+    goal: Annotated[
+        str | None,
+        typer.Option(metavar="TYPE,…", help="The events that count as success; '' for all."),
+    ] = None,
     accept_partial_imports: Annotated[
         bool,
         typer.Option("--accept-partial-imports", help="Train on what interrupted imports stored."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show or set the rating scale and the liked threshold."""
+    """Show or set the rating scale, the liked threshold and the goal."""
     from palate.contract.admin import SettingsChange
     from palate.scale import Scale
     from palate.store.stats import change_settings
@@ -129,9 +139,10 @@ def settings(
         SettingsChange,
         scale=bounds and {"min": bounds.low, "max": bounds.high},
         liked_above=liked_above,
+        goal=None if goal is None else [name for name in goal.split(",") if name.strip()],
         accept_partial_imports=accept_partial_imports,
     )
-    with open_store(create="store" if scale else "nothing") as (_, db):
+    with open_store(create="store" if scale or goal else "nothing") as (_, db):
         now = change_settings(db, change)
     if as_json:
         print_json(now.model_dump())
@@ -139,3 +150,4 @@ def settings(
         assumed = "" if now.scale_is_set else " (assumed until an import or --scale sets it)"
         print(f"Scale: {now.scale.min:g} to {now.scale.max:g}{assumed}")
         print(f"Liked: above {now.liked_above:g}")
+        print(f"Goal: {', '.join(now.goal) or 'liked ratings and all events'}")

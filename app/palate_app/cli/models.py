@@ -1,5 +1,7 @@
 """`models`: list, activate and delete versions."""
 
+from typing import Any
+
 import typer
 
 from palate_app.cli.console import AsJson, open_store, print_json, print_table
@@ -29,14 +31,22 @@ def list_(as_json: AsJson = False) -> None:
     rows = [
         (
             *(each.version, each.model, f"{each.created_at:%Y-%m-%d %H:%M}"),
-            f"{each.data.ratings:,}",
-            *((each.metrics or {}).get(name) for name in ("rmse", "ndcg_at_10")),
+            *(f"{count:,}" for count in (each.data.ratings, each.data.events)),
+            *_figures(each.metrics or {}),
             each.load_error
             or ("live, pinned" if each.pinned else "live" if each.live else each.held_back or ""),
         )
         for each in found.models
     ]
-    print_table(None, ["Version", "Model", "Trained (UTC)", "Ratings", "RMSE", "nDCG@10", ""], rows)
+    tests = ["Test", "RMSE", "Baseline's", "nDCG@10", "Simple list's"]
+    print_table(None, ["Version", "Model", "Trained (UTC)", "Ratings", "Events", *tests, ""], rows)
+
+
+def _figures(scores: dict[str, Any]) -> list[Any]:
+    """Versions are tested on different data, so each figure has its yardstick beside it."""
+    simple = scores.get("simple_ndcg_at_10", scores.get("most_liked_ndcg_at_10"))
+    split = scores.get("split", "random" if scores else None)
+    return [split, *map(scores.get, ("rmse", "baseline_rmse", "ndcg_at_10")), simple]
 
 
 @commands.command()

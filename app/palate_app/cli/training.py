@@ -10,7 +10,6 @@ from palate.errors import InvalidInput
 from palate.registry import DEFAULT_MODEL, MODELS, SERVED_MODELS
 from palate_app.cli.console import (
     AsJson,
-    figure,
     open_store,
     parse_assignments,
     print_json,
@@ -36,7 +35,7 @@ SetOption = Annotated[
 def train(
     model: ModelOption = None,
     assignments: SetOption = None,
-    evaluate: Annotated[bool, typer.Option(help="First score it on held-out ratings.")] = True,
+    evaluate: Annotated[bool, typer.Option(help="First score it on held-out data.")] = True,
     activate: Annotated[bool, typer.Option(help="Serve the new version.")] = True,
     as_json: AsJson = False,
 ) -> None:
@@ -69,14 +68,24 @@ def train_now(db: "Database", settings: "Settings", asked: "TrainRequest") -> "V
 
 
 def print_version(version: "Version") -> None:
+    from palate_trainer.evaluation.report import SPLITS
+
     state = "is live." if version.live else f"is kept but not served. {version.held_back}"
-    print(f"Version {version.version} ({version.model}, {version.data.ratings:,} ratings) {state}")
+    counts = {"ratings": version.data.ratings, "events": version.data.events}
+    data = " and ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+    print(f"Version {version.version} ({version.model}, {data}) {state}")
     if scores := version.metrics:
-        print(
-            f"On held-out ratings: RMSE {scores['rmse']:.4f} (baseline "
-            f"{scores['baseline_rmse']:.4f}), nDCG@10 {figure(scores['ndcg_at_10'])} "
-            f"(most liked {figure(scores['most_liked_ndcg_at_10'])})."
-        )
+        print(f"{SPLITS[scores['split']]}:")
+        for moment, label in {
+            "": "in all",
+            "_visit_start": "at a visit's start",
+            "_within_visit": "within a visit",
+        }.items():
+            if (ours := scores[f"ndcg_at_10{moment}"]) is not None:
+                simple = scores[f"simple_ndcg_at_10{moment}"]
+                print(f"  nDCG@10 {ours:.4f} {label} (simple list {simple:.4f})")
+        if scores["rmse"] is not None:
+            print(f"  RMSE {scores['rmse']:.4f} (baseline {scores['baseline_rmse']:.4f})")
     for note in version.notes:
         print(note)
 
@@ -87,10 +96,14 @@ def evaluate(
         typer.Option(help=f"Repeat for several: {', '.join(MODELS)}."),
     ] = None,
     assignments: SetOption = None,
-    folds: Annotated[int | None, typer.Option(show_default="5")] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(help="Random folds, or the replay's blocks.", show_default="5 or 4"),
+    ] = None,
     split: Annotated[
-        Literal["random", "time"], typer.Option(help="`time` holds out the latest 1/folds.")
-    ] = "random",
+        Literal["replay", "random", "time"] | None,
+        typer.Option(show_default="replay, if the data is dated and --folds is not given"),
+    ] = None,
     test: Annotated[str | None, typer.Option(metavar="FILE", help="Score these ratings.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write plots.")] = None,
     as_json: AsJson = False,
@@ -101,7 +114,7 @@ def evaluate(
     from palate_trainer.evaluation import compare
     from palate_trainer.evaluation.report import plots, render, summaries
 
-    if test and (folds or split != "random"):
+    if test and (folds or split not in (None, "random")):
         raise InvalidInput("Give either --test, or --folds and --split.")
     if report and not report.parent.is_dir():
         raise InvalidInput(f"There is no folder {report.parent} for the report.")

@@ -10,7 +10,7 @@ from uuid import UUID
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from palate.contract.fields import Attributes, Genres, Id, Title
+from palate.contract.fields import Attributes, EventType, Genres, Id, Title
 
 _MISSING = {"", "?", "null", "\\n", "n/a", "#n/a", "nan", "nat"}
 _NO_GENRES = "(no genres listed)"
@@ -22,8 +22,9 @@ _THOUSANDS = re.compile(
     r"-?[1-9]\d{0,2}([,. \xa0\u202f'])\d{3}(\1\d{3}){0,3}(?!\1)[.,]\d+", re.ASCII
 )
 _FLAGS = {"true": True, "yes": True, "t": True, "false": False, "no": False, "f": False}
-_ID, _TITLE, _GENRES, _ATTRIBUTES = (
-    TypeAdapter[Any](kind) for kind in (Id, Title, Genres, Attributes)
+_TIME_LIKE = re.compile(r"\d{6}|\d+[-/.]\d+[-/.]\d")
+_ID, _TYPE, _TITLE, _GENRES, _ATTRIBUTES = (
+    TypeAdapter[Any](kind) for kind in (Id, EventType, Title, Genres, Attributes)
 )
 
 
@@ -67,6 +68,18 @@ def read_number(cell: Any, delimiter: str | None) -> float:
     if not math.isfinite(cell):
         raise ValueError("is not a finite number")
     return float(cell)
+
+
+def read_value(cell: Any, delimiter: str | None) -> float | None:
+    return None if is_missing(cell) else read_number(cell, delimiter)
+
+
+def read_type(cell: Any, _delimiter: str | None) -> str:
+    if is_missing(cell):
+        raise ValueError("is missing")
+    if _TIME_LIKE.match(str(cell).strip()):
+        raise ValueError("looks like a time. Say which column is which with --columns")
+    return str(_checked(_TYPE, str(cell)))
 
 
 def read_title(cell: Any, delimiter: str | None) -> str | None:

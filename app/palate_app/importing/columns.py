@@ -8,11 +8,13 @@ from palate.errors import InvalidInput
 
 FIELDS: dict[Kind, tuple[str, ...]] = {
     "ratings": ("user", "item", "rating", "timestamp"),
+    "events": ("user", "item", "type", "timestamp", "value"),
     "users": ("user", "attributes"),
     "items": ("item", "title", "genres", "hidden"),
 }
 REQUIRED: dict[Kind, tuple[str, ...]] = {
     "ratings": ("user", "item", "rating"),
+    "events": ("user", "item"),
     "users": ("user",),
     "items": ("item",),
 }
@@ -23,8 +25,19 @@ _ITEMS = [
 ]
 # For each field, names in falling order of trust. Two matches of one rank are ambiguous.
 _NAMES = {
-    "user": [["userid"], [f"{name}id" for name in _USERS], ["uid", *_USERS], ["username"]],
-    "item": [["itemid"], [f"{name}id" for name in _ITEMS], ["iid", "isbn", "asin", "sku"], _ITEMS],
+    "user": [
+        ["userid"],
+        [f"{name}id" for name in _USERS],
+        ["uid", *_USERS],
+        ["username"],
+        ["sessionid", "session"],
+    ],
+    "item": [
+        ["itemid"],
+        [f"{name}id" for name in _ITEMS],
+        ["iid", "isbn", "asin", "sku", "stockcode"],
+        _ITEMS,
+    ],
     "rating": [
         ["rating"],
         ["ratings", "score", "stars", "star", "rate", "overall", "grade", "vote"]
@@ -35,9 +48,20 @@ _NAMES = {
         ["timestamp"],
         ["ratedat", "ratedon", "ratingdate", "ratingtime", "ratingtimestamp", "datetime", "ts"],
         ["updatedat", "updated", "unixtime", "unixreviewtime", "epoch", "timestampms"],
-        ["createdat", "created", "date", "reviewdate"],
+        [
+            "createdat",
+            "created",
+            "date",
+            "reviewdate",
+            "eventtime",
+            "eventdate",
+            "invoicedate",
+            "orderdate",
+        ],
         ["time"],
     ],
+    "type": [["eventtype", "event", "eventname"], ["type", "action", "behavior", "behaviour"]],
+    "value": [["value", "eventvalue"], ["amount", "revenue"]],
     "title": [["title"], ["name", *(name + end for name in _ITEMS for end in ("title", "name"))]],
     "genres": [["genres", "genre"], ["categories", "category", "cuisines", "cuisine"], ["tags"]],
     "hidden": [["hidden"]],
@@ -118,7 +142,7 @@ def _by_position(width: int, kind: Kind) -> dict[str, int]:
 
 def _matches(field: str, plain: list[str], kind: Kind, mapping: Mapping[str, str]) -> list[int]:
     ranks = [[_plain(mapping[field])]] if field in mapping else _NAMES[field]
-    if field not in mapping and kind != "ratings" and field == FIELDS[kind][0]:
+    if field not in mapping and kind in ("users", "items") and field == FIELDS[kind][0]:
         ranks = [*ranks[:2], ["id"], *ranks[2:]]
     for rank in ranks:
         if matches := [index for index, name in enumerate(plain) if name in rank]:

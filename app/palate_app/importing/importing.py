@@ -13,6 +13,7 @@ from palate.progress import SILENT, Progress
 from palate.scale import Scale
 from palate.store import Database, imports
 from palate.store.database import Write
+from palate.store.events import merge_events, read_types, require_few_types
 from palate.store.items import merge_items
 from palate.store.new_ids import refuses_id
 from palate.store.ratings import RatingRow, has_ratings, merge_ratings
@@ -22,13 +23,15 @@ from palate_app.importing.checking import BAD_LINES_NAMED, Checked, check, usual
 from palate_app.importing.records import Rules
 from palate_app.importing.sources import Part, open_source
 
-_ROWS_PER_TRANSACTION = {"ratings": 50_000, "users": 4_000, "items": 4_000}
+_ROWS_PER_TRANSACTION = {"ratings": 50_000, "events": 50_000, "users": 4_000, "items": 4_000}
 _PAUSE_FOR_OTHER_WRITERS = 0.01
 
 
 def import_parts(
     db: Database, parts: list[Part], options: ImportOptions, progress: Progress = SILENT
 ) -> ImportReport:
+    if options.type and options.kind != "events":
+        raise InvalidInput("A type goes with --kind events.")
     state = get_state(db)
     scale = _scale_in_force(db, state.scale if state.scale_is_set else None, options.scale)
     with ExitStack() as stack:
@@ -49,6 +52,12 @@ def import_parts(
         if scale is None and (values := set().union(*(each.values for each in checked))):
             scale = usual_scale(values)
         new_scale = None if state.scale_is_set and scale == state.scale else scale
+        if options.kind == "events":
+            with db.read() as connection:
+                stored_types = read_types(connection).values()
+            require_few_types(
+                stored_types, {row[2] for rows in checked[-1].blocks() for row in rows}
+            )
         db.require_storable(block for each in checked for block in each.blocks())
         _merge(db, state.instance, checked, new_scale, progress.part(0.3, 1, "Storing"))
     return ImportReport(
@@ -134,6 +143,9 @@ def _transactions(checked: Checked) -> Iterator[list[Any]]:
 def _store(write: Write, kind: str, rows: list[Any], first_revision: int) -> int:
     if kind == "ratings":
         return sum(merge_ratings(write, rows))
+    if kind == "events":
+        without_lists: list[Any] = [(*row, None) for row in rows]
+        return sum(merge_events(write, without_lists))
     if kind == "users":
         merge_users(write, rows)
     else:

@@ -24,11 +24,10 @@ class Rules(NamedTuple):
 
 
 class Records:
-    """Ratings become (user, item, rating, time), users (id, attributes), items (id, title,
-    genres, hidden). An item's None leaves that field as it is."""
+    """Each row has its kind's FIELDS. An item's None leaves that field as it is."""
 
     def __init__(self, kind: Kind, options: ImportOptions, rules: Rules) -> None:
-        self._kind = kind
+        self._kind, self._type = kind, options.type
         self._mapping = parse_mapping(options.columns)
         self._scale, self._refuses_id = rules
         self._layout: tuple[Any, dict[str, int]] = (None, {})
@@ -38,6 +37,8 @@ class Records:
             "item": partial(self._read_id, "item"),
             "rating": self._read_rating,
             "timestamp": self._read_timestamp,
+            "type": cells.read_type,
+            "value": cells.read_value,
             "title": cells.read_title,
             "genres": cells.read_genres,
             "hidden": cells.read_flag,
@@ -47,7 +48,7 @@ class Records:
         self._remembered = {
             field: lru_cache(2**17, typed=True)(self._readers[field])
             for field in FIELDS[kind]
-            if kind == "ratings"
+            if kind in ("ratings", "events")
         }
 
     def convert(self, block: Block) -> tuple[list[tuple[Any, ...]], list[tuple[int, str]]]:
@@ -60,7 +61,10 @@ class Records:
         values = {
             field: self._column(field, block.columns[index], block.delimiter, faults)
             for field, index in self._layout[1].items()
+            if not (field == "type" and self._type and self._kind == "events")
         }
+        if self._kind == "events":
+            values.setdefault("type", [self._type or "view"] * len(block.lines))
         if self._kind == "users":
             values = self._with_attributes_joined(values, faults)
         absent = [None] * len(block.lines)

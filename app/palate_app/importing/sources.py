@@ -97,7 +97,7 @@ def open_path(path: Path, name: str, options: ImportOptions) -> Iterator[list[Pa
 
 def _parts_of_set(name: str, files: dict[str, _File], options: ImportOptions) -> list[Part]:
     found = movielens.recognise(files)
-    if not found:
+    if not found or options.kind == "events":
         raise InvalidInput(
             f"{name} is not a MovieLens set: it has no u.data, ratings.dat or ratings.csv. "
             "Import its files one at a time."

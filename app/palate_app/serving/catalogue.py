@@ -1,17 +1,25 @@
 """The items as one worker knows them, kept in step with the database by revision."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from palate.activity import ARRIVAL
+from palate.contract.admin import DataCounts
 from palate.kernels.compile import Ints
 from palate.lists.eligible import Shelves
+from palate.signals.history import History
+from palate.signals.new_items import MOST_FANS
 from palate.signals.scorer import Scorer
+from palate.signals.terms import item_terms
 from palate.signals.trust import trusted_totals
 from palate.store import Database
+from palate.store.arrivals import ArrivalReader
+from palate.store.events import users_of
 from palate.store.items import items_changed_since
+from palate.store.profiles import Moment
 from palate.store.ratings import rating_totals
 from palate.store.state import StoreReplaced, get_state
 
@@ -19,54 +27,77 @@ from palate.store.state import StoreReplaced, get_state
 class Catalogue:
     """Indexed by the scorer's rows. One thread changes it while others read."""
 
-    def __init__(self, db: Database, instance: str, scorer: Scorer) -> None:
+    def __init__(self, db: Database, instance: str, trained: DataCounts, scorer: Scorer) -> None:
         self._db, self.instance, self._scorer = db, instance, scorer
         keys = scorer.model.items.keys
         self.revision = -1
+        self.types: dict[int, str] = {}
+        """Of event, by key."""
+        self._trained_at, self._arrivals = trained.revision, ArrivalReader(db)
+        self._written = trained.ratings_written + trained.events_written
         self.ids = [""] * scorer.size
         self.titles: list[str | None] = [None] * scorer.size
         self.shelves = Shelves()
         self.row_of_id: dict[str, int] = {}
         self.row_of_key = np.full(keys.max() + 1, scorer.unknown_item, np.int32)
         self.row_of_key[keys] = np.arange(len(keys))
-        self._unrated_keys: list[int] = keys[scorer.model.items.rated_items :].tolist()
+        self._new_keys: list[int] = [*keys[scorer.model.items.rated_items :].tolist(), 0]
+        """From the first such row on. 0 stands for the unknown item."""
         self._estimated_at = 0
         self._changing = threading.Lock()
-        self.catch_up(0)
-        self.update_new_items()
+        self._catch_up_on_items(0)
 
-    def require_instance(self, instance: str) -> None:
+    def catch_up(self, moment: Moment) -> None:
+        """Bring the items, the scale and the trends up to at least this moment."""
+        self._require_instance(moment.instance)
+        self._catch_up_on_items(moment.catalogue_revision)
+        if moment.written > self._written:
+            with self._changing:
+                packed = self._arrivals.read(self.instance, self._written, moment.written)
+                arrivals = np.frombuffer(packed, ARRIVAL)
+                arrivals["item"] = self.row_of_key[arrivals["item"]]
+                self._scorer.trends.observe(arrivals, self._scorer.scale)
+                self._written = max(self._written, moment.written)
+
+    def _require_instance(self, instance: str) -> None:
         if instance != self.instance:
             raise StoreReplaced
 
-    def catch_up(self, revision: int) -> None:
-        """Bring the items and the scale up to at least this revision."""
+    def _catch_up_on_items(self, revision: int) -> None:
         if revision <= self.revision:
             return
         with self._changing:
             if revision <= self.revision:
                 return
-            state, changed = items_changed_since(self._db, self.revision)
-            self.require_instance(state.instance)
+            state, changed, self.types = items_changed_since(self._db, self.revision)
+            self._require_instance(state.instance)
             self._apply(changed)
             if state.scale != self._scorer.scale:
                 self._scorer.set_scale(state.scale)
             self.revision = state.catalogue_revision
 
-    def update_new_items(self) -> None:
-        """Re-estimate the items that training saw no ratings of."""
-        state = get_state(self._db)
-        if state.revision == self._estimated_at:
+    def update_new_items(self, histories: Callable[[Sequence[str]], list[History]]) -> None:
+        """Re-estimate the items that training saw nobody choose."""
+        state, new_items = get_state(self._db), self._scorer.new_items
+        written = state.ratings_written + state.events_written
+        self.catch_up(Moment(state.instance, state.catalogue_revision, written))
+        first = self._scorer.model.items.rated_items
+        fans = {
+            row: histories(users_of(self._db, self._new_keys[row - first], MOST_FANS))
+            for row in new_items.gaining_fans()
+        }
+        with self._changing:
+            new_items.set_fans(fans, self._scorer.model.site.established)
+        if state.revision == self._estimated_at or self._scorer.model.rating.is_blank:
             return
-        self.catch_up(state.catalogue_revision)
         established = self._scorer.model.rating.established
-        found = rating_totals(self._db, list(self._unrated_keys), established)
+        found = rating_totals(self._db, list(self._new_keys), established)
         keys, is_established, counts, sums = (
             np.array(list(map(tuple, found)), float).reshape(-1, 4).T
         )
         totals = trusted_totals(self.row_of_key[keys.astype(int)], is_established > 0, counts, sums)
         with self._changing:
-            self._scorer.new_items.rate(totals)
+            new_items.rate(totals)
         self._estimated_at = state.revision
 
     def rows_of(self, ids: Iterable[str]) -> Ints:
@@ -74,11 +105,11 @@ class Catalogue:
         return np.array([row for row in map(self.row_of_id.get, ids) if row is not None], np.int32)
 
     def _apply(self, changed: Sequence[Any]) -> None:
-        """Take rows of (key, id, title, genres, hidden). A deleted item has no id."""
+        """Take rows of the items' table. A deleted item has no id."""
         self._make_rows(changed)
         rows, shelved = self.row_of_key[[key for key, *_ in changed]].tolist(), {}
-        described = {}
-        for row, (_, item, title, genres, hidden) in zip(rows, changed, strict=True):
+        described, terms = {}, {}
+        for row, (_, item, title, genres, hidden, revision) in zip(rows, changed, strict=True):
             if row == self._scorer.unknown_item:
                 continue
             if item is None:
@@ -88,8 +119,11 @@ class Catalogue:
                 self.ids[row], self.titles[row], self.row_of_id[item] = item, title, row
                 if row >= self._scorer.model.items.rated_items:
                     described[row] = genres or []
+                if revision > self._trained_at:
+                    terms[row] = item_terms(title, genres or ())
             shelved[row] = None if hidden or item is None else genres or ()
         self._scorer.new_items.describe(described)
+        self._scorer.content.set_terms(terms)
         self.shelves.place(self._scorer.size, shelved)
 
     def _make_rows(self, changed: Sequence[Any]) -> None:
@@ -98,12 +132,12 @@ class Catalogue:
         row_of_key = np.pad(self.row_of_key, (0, max(missing, 0)), constant_values=unknown)
         added = {
             key: genres or []
-            for key, item, _, genres, _ in changed
+            for key, item, _, genres, *_ in changed
             if item is not None and row_of_key[key] == unknown
         }
         self.ids += [""] * len(added)
         self.titles += [None] * len(added)
         rows = self._scorer.new_items.add(list(added.values()))
-        self._unrated_keys += added
+        self._new_keys += added
         row_of_key[list(added)] = rows
         self.row_of_key = row_of_key

@@ -97,7 +97,7 @@ class LiveModel:
         with suppress(OSError):  # With no room for a shared copy, serve from our own.
             model = share(model, scratch_folder(self._scratch, "models") / version.checksum)
         self.recommender = Recommender(
-            self._db, self.reader, instance, version.version, model, self._cache_bytes
+            self._db, self.reader, instance, version, model, self._cache_bytes
         )
         log.info("Serving a new model", extra={"version": version.version})
         with suppress(Unavailable):
@@ -110,7 +110,7 @@ class LiveModel:
                 self.refresh()
                 started = time.monotonic()
                 if recommender := self.recommender:
-                    recommender.catalogue.update_new_items()
+                    recommender.update_new_items()
                 # With very many new items, keep their upkeep to a small share of the time.
                 pause = min(max(_POLL_SECONDS, 10 * (time.monotonic() - started)), 5)
             except PalateError:

@@ -8,12 +8,16 @@ import numpy as np
 import orjson
 from cachetools import FIFOCache
 
+from palate.activity import DISMISS, RATING, UNDATED
 from palate.scale import Scale
-from palate.signals.scorer import Profile, Scorer
+from palate.signals.history import Past
+from palate.signals.scorer import Scorer
+from palate.signals.signal import Profile
 from palate.store.profiles import ProfileReader, ProfileRow
+from palate.store.training import seconds_of
 from palate_app.serving.catalogue import Catalogue
 
-_ENTRY_BYTES = 1_500
+_ENTRY_BYTES = 2_500
 
 
 class _Held(NamedTuple):
@@ -23,7 +27,7 @@ class _Held(NamedTuple):
     revision: int
     scale: Scale
     edition: int | None
-    """Of the new items, if the user has rated an item whose estimate can still change."""
+    """Of the new items, if the user has touched an item whose estimate can still change."""
 
 
 class Profiles:
@@ -37,15 +41,14 @@ class Profiles:
     def current(self, users: Iterable[str]) -> dict[str, Profile]:
         """These users with every acknowledged write. Afterwards the catalogue has them all too.
 
-        One query checks the revisions that we hold, and brings ratings only where they are stale.
+        One query checks the revisions that we hold, and brings histories only where they are stale.
         """
         held = {user: self._cache.get(user) for user in users}
         while True:
             scale = self._scorer.scale
             known = {u: h.revision if h and self._is_usable(h) else 0 for u, h in held.items()}
-            instance, catalogue_revision, rows = self._reader.read(known)
-            self._catalogue.require_instance(instance)
-            self._catalogue.catch_up(catalogue_revision)
+            moment, rows = self._reader.read(known)
+            self._catalogue.catch_up(moment)
             if scale is self._scorer.scale:
                 return {user: self._settle(user, rows.get(user), old) for user, old in held.items()}
 
@@ -71,18 +74,33 @@ class Profiles:
 
     def _fold_in(self, row: ProfileRow) -> _Held:
         edition, scale = self._scorer.new_items.edition, self._scorer.scale
-        keys, _, ratings = (row.ratings or "").partition(" ")
+        past = _past(row)
         profile = self._scorer.profile(
-            self._catalogue.row_of_key[np.fromstring(keys, np.int32, sep=",")],
-            np.fromstring(ratings, sep=","),
+            past._replace(rows=self._catalogue.row_of_key[past.rows]),
             orjson.loads(row.attributes) if row.attributes else None,
         )
-        rated = profile.history.rows
-        uses_new_items = len(rated) and rated[-1] >= self._scorer.model.items.rated_items
+        rows = profile.history.touched["row"]
+        uses_new_items = len(rows) and rows[-1] >= self._scorer.model.items.rated_items
         return _Held(profile, row.revision, scale, edition if uses_new_items else None)
 
 
+def _past(row: ProfileRow) -> Past:
+    """With item keys in place of rows."""
+    keys, times, ratings = np.fromstring(row.ratings or "", sep=",").reshape(3, -1)
+    past = Past(keys.astype(np.int32), times, np.full(len(keys), RATING, np.int32), ratings)
+    if not row.events:
+        return past
+    items, microseconds, kinds = np.fromstring(row.events, np.int64, sep=",").reshape(3, -1)
+    dismissed = np.fromstring(row.dismissed or "", np.int32, sep=",")
+    return Past(
+        np.concatenate([past.rows, items, dismissed], dtype=np.int32),
+        np.concatenate([past.times, seconds_of(microseconds), np.full(len(dismissed), UNDATED)]),
+        np.concatenate([past.kinds, kinds, np.full(len(dismissed), DISMISS)], dtype=np.int32),
+        np.concatenate([past.ratings, np.full(len(items) + len(dismissed), np.nan)]),
+    )
+
+
 def _bytes_held(held: _Held) -> int:
-    (rows, ratings, liked, _), _, rating, picks = held.profile
-    history = rows.nbytes + ratings.nbytes + liked.nbytes
-    return _ENTRY_BYTES + history + rating.vector.nbytes + picks.vector.nbytes
+    history, rated, _, rating, _, picks = held.profile
+    arrays = *history[:3], *rated, rating.vector, picks.vector, picks.readings
+    return _ENTRY_BYTES + sum(array.nbytes for array in arrays)

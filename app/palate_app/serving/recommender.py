@@ -1,20 +1,32 @@
 """One model version's answers, in the shapes that the API sends."""
 
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from palate.activity import DISMISS, RATING
 from palate.artefacts.model import Model
-from palate.contract.schemas import ListFilters, ListOptions, Pair, Visitor
-from palate.kernels.compile import Doubles, Longs
-from palate.lists.explain import contributions
+from palate.contract.admin import Version
+from palate.contract.schemas import (
+    ListFilters,
+    ListOptions,
+    Pair,
+    Visitor,
+    VisitorEvent,
+    VisitorRating,
+)
+from palate.errors import Conflict
+from palate.kernels.compile import Records
+from palate.lists.explain import explain
 from palate.lists.path import make_list
 from palate.lists.query import Query
 from palate.lists.rankers import RANKERS
-from palate.signals.history import History
-from palate.signals.scorer import Profile, Scorer
+from palate.signals.history import Past
+from palate.signals.scorer import Scorer
+from palate.signals.signal import Profile
 from palate.store import Database
 from palate.store.items import no_such_item
 from palate.store.profiles import ProfileReader
@@ -24,7 +36,7 @@ from palate_app.serving.profiles import Profiles
 
 Answer = dict[str, Any]
 
-_REASONS = 3
+_NEW_TYPE = 2**30
 _USERS_PER_QUERY = 100
 _LIGHT_CATALOGUE = 50_000
 _LIGHT_LIST = 100
@@ -36,35 +48,48 @@ class Recommender:
         db: Database,
         reader: ProfileReader,
         instance: str,
-        version: int,
+        version: Version,
         model: Model,
         cache_bytes: int,
     ) -> None:
-        self.version = version
+        self.version = version.version
         self._scorer = scorer = Scorer(model, get_state(db).scale)
-        self.catalogue = Catalogue(db, instance, scorer)
+        self.catalogue = Catalogue(db, instance, version.data, scorer)
         self.profiles = Profiles(reader, scorer, self.catalogue, cache_bytes)
+        self.update_new_items()
         # Load the kernels now, so that no request waits for them.
+        someone = scorer.profile(Past.of_ratings(np.zeros(1, np.int32), np.ones(1)), None)
         for rank_by in RANKERS:
-            make_list(scorer, self.catalogue.shelves, Query(scorer.stranger, 1, 0, rank_by, 0))
+            make_list(scorer, self.catalogue.shelves, Query(someone, 1, 0, rank_by, 0, 0.0))
 
-    def predict(self, user: str, profile: Profile, items: Sequence[str]) -> list[Answer]:
+    def update_new_items(self) -> None:
+        self.catalogue.update_new_items(
+            lambda users: [each.history for each in self.profiles.current(users).values()]
+        )
+
+    def predict(
+        self, user: str, profile: Profile, items: Sequence[str], at: float | None
+    ) -> list[Answer]:
+        self._require_ratings()
         row_of, unknown = self.catalogue.row_of_id, self._scorer.unknown_item
         rows = np.array([row_of.get(item, unknown) for item in items], np.int32)
-        results = self._scorer.predict(profile, rows).tolist()
+        results = self._scorer.predict(profile, rows, _or_now(at)).tolist()
+        basis = profile.basis
+        if basis == "events":  # They change no predicted rating.
+            basis = "attributes" if len(profile.rated.groups) else "popularity"
         return [
             {
                 "user": user,
                 "item": item,
                 "rating": rating,
                 "like_probability": like,
-                "basis": profile.basis,
+                "basis": basis,
                 "model_version": self.version,
             }
             for item, (rating, like) in zip(items, results, strict=True)
         ]
 
-    def predict_pairs(self, pairs: Sequence[Pair]) -> Answer:
+    def predict_pairs(self, pairs: Sequence[Pair], at: float | None) -> Answer:
         items: dict[str, list[str]] = defaultdict(list)
         for pair in pairs:
             items[pair["user"]].append(pair["item"])
@@ -72,7 +97,7 @@ class Recommender:
         for first in range(0, len(users), _USERS_PER_QUERY):
             some = users[first : first + _USERS_PER_QUERY]
             for user, profile in self.profiles.current(some).items():
-                answers[user] = iter(self.predict(user, profile, items[user]))
+                answers[user] = iter(self.predict(user, profile, items[user], at))
         return {"predictions": [next(answers[pair["user"]]) for pair in pairs]}
 
     def is_light(self, options: ListFilters, profile: Profile) -> bool:
@@ -80,7 +105,7 @@ class Recommender:
         return (
             self._scorer.size <= _LIGHT_CATALOGUE
             and options.n + options.offset <= _LIGHT_LIST
-            and (len(profile.history.rows) <= 500 or not getattr(options, "explain", False))
+            and (profile.history.items <= 500 or not getattr(options, "explain", False))
         )
 
     def top(
@@ -90,11 +115,17 @@ class Recommender:
         options: ListOptions,
         candidates: Sequence[str] | None = None,
     ) -> Answer:
+        if options.rank_by == "rating":
+            self._require_ratings()
         query = self._query(profile, options, options.rank_by)
+        query.at, query.seen = _or_now(options.at), options.seen
         if candidates is not None:
             query.only = self.catalogue.rows_of(candidates)
         rows, scores, predicted = listed = make_list(self._scorer, self.catalogue.shelves, query)
         ids, titles = self.catalogue.ids, self.catalogue.titles
+        predictions = (
+            [(None, None)] * len(rows) if self._scorer.model.rating.is_blank else predicted.tolist()
+        )
         items = [
             {
                 "item": ids[row],
@@ -104,22 +135,39 @@ class Recommender:
                 "like_probability": like,
             }
             for row, score, (rating, like) in zip(
-                rows.tolist(), scores.tolist(), predicted.tolist(), strict=True
+                rows.tolist(), scores.tolist(), predictions, strict=True
             )
         ]
         if options.explain:
-            places, effects = contributions(self._scorer, query, listed)
-            for item, effect in zip(items, effects, strict=True):
-                item["because"] = self._reasons(profile.history, places, effect)
+            for item, (because, why) in zip(
+                items, explain(self._scorer, query, listed), strict=True
+            ):
+                item["because"], item["why"] = [self._reason(*each) for each in because], why
         return {"user": user, "basis": profile.basis, "model_version": self.version, "items": items}
 
     def top_for_visitor(self, visitor: Visitor) -> Answer:
         self._scorer.scale.check([given["rating"] for given in visitor.ratings])
-        row_of = self.catalogue.row_of_id
-        rated = {row_of.get(given["item"]): given["rating"] for given in visitor.ratings}
-        rated.pop(None, None)
-        rows, ratings = np.array(list(rated), np.int32), np.array(list(rated.values()))
-        profile = self._scorer.profile(rows, ratings, visitor.attributes)
+        row_of, now = self.catalogue.row_of_id, _or_now(visitor.at)
+        kinds = {name.casefold(): key for key, name in self.catalogue.types.items()} | {
+            "dismiss": DISMISS
+        }
+        rated = {given["item"]: given for given in visitor.ratings}
+        done: list[tuple[VisitorRating | VisitorEvent, int, float]]
+        done = [(given, RATING, given["rating"]) for given in rated.values()]
+        done += [(e, kinds.get(e["type"].casefold(), _NEW_TYPE), np.nan) for e in visitor.events]
+        known = [
+            (
+                row_of[given["item"]],
+                now if (at := given.get("timestamp")) is None else at,
+                kind,
+                rating,
+            )
+            for given, kind, rating in done
+            if given["item"] in row_of
+        ]
+        rows, times, keys, ratings = np.array(known).reshape(-1, 4).T.copy()
+        past = Past(rows.astype(np.int32), times, keys.astype(np.int32), ratings)
+        profile = self._scorer.profile(past, visitor.attributes)
         return self.top(None, profile, visitor, visitor.candidates)
 
     def similar(self, item: str, filters: ListFilters) -> Answer:
@@ -140,14 +188,23 @@ class Recommender:
             query.excluded = self.catalogue.rows_of(filters.exclude)
         return query
 
-    def _reasons(self, history: History, places: Longs, effect: Doubles) -> list[Answer]:
-        return [
-            {
-                "item": self.catalogue.ids[history.rows[places[j]]],
-                "title": self.catalogue.titles[history.rows[places[j]]],
-                "rating": float(history.ratings[places[j]]),
-                "contribution": float(effect[j]),
-            }
-            for j in np.argsort(-effect)[:_REASONS]
-            if effect[j] > 0
-        ]
+    def _reason(self, touched: Records, contribution: float) -> Answer:
+        row, is_rating = touched["row"], touched["kind"] == RATING
+        return {
+            "item": self.catalogue.ids[row],
+            "title": self.catalogue.titles[row],
+            "rating": float(touched["rating"]) if is_rating else None,
+            "type": self.catalogue.types.get(int(touched["kind"])),
+            "contribution": contribution,
+        }
+
+    def _require_ratings(self) -> None:
+        if self._scorer.model.rating.is_blank:
+            raise Conflict(
+                f"Version {self.version} was trained on events and no ratings, so it predicts no "
+                "ratings. Ask for a list, or store ratings and train again."
+            )
+
+
+def _or_now(at: float | None) -> float:
+    return time.time() if at is None else at

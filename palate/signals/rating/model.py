@@ -27,13 +27,13 @@ RATED_ITEM = np.dtype(
 )
 
 
-def _without_calibration_or_trust(stored: Stored) -> Stored:
-    return stored | {"calibration": np.empty((0, 2)), "established": 2}
+def _without_later_fields(stored: Stored) -> Stored:
+    return stored | {"calibration": np.empty((0, 2)), "established": 2, "drift": np.empty(0)}
 
 
 @dataclass(frozen=True)
 class RatingModel(Part):
-    UPGRADES = (_without_calibration_or_trust,)
+    UPGRADES = (_without_later_fields,)
     PER_ITEM = ("factors", "items")
 
     factors: Floats
@@ -66,9 +66,16 @@ class RatingModel(Part):
     calibration: Doubles
     """For each edge between levels, the predicted rating that is as likely to turn out above it as
     below, and the spread around that. Empty if the model is ordinal or had nothing held out."""
+    drift: Doubles
+    """A weight for each of `Drift.terms`. Empty unless it is `bayes`, with dated ratings."""
     established: int
     """How many ratings a user needs for theirs to count in full: see `trust`."""
 
     genre_effects: Floats
     """Factors for items that training has not seen. The last column is the offset."""
     new_item: Records
+
+    @property
+    def is_blank(self) -> bool:
+        """It was trained on events alone, and expects everything to be liked."""
+        return not len(self.levels)

@@ -10,7 +10,7 @@ from palate.kernels.compile import Doubles, Floats, Ints, Longs, Records
 from palate.lists.candidates import Candidates, scan
 from palate.lists.eligible import Eligible
 from palate.scale import Scale
-from palate.signals.history import NO_HISTORY, History
+from palate.signals.history import NO_ROWS, Rated
 from palate.signals.items import Items
 from palate.signals.rating.fold_in import TERM, Prior, fold_in
 from palate.signals.rating.link import make_link
@@ -47,8 +47,9 @@ class RatingSignal:
 
     def set_scale(self, scale: Scale) -> None:
         self.link = make_link(self.model, scale)
+        self.stranger = self.read(Rated(NO_ROWS, np.empty(0), NO_ROWS))
 
-    def read(self, history: History) -> UserFactors:
+    def read(self, history: Rated) -> UserFactors:
         return self._solve(history)[0]
 
     def predict(self, user: UserFactors, rows: Ints) -> Records:
@@ -61,7 +62,7 @@ class RatingSignal:
         """By predicted rating, with rarely rated items marked down."""
         return scan(best_rated, count, *user, self.factors, self.items, self.link, *eligible)
 
-    def contributions(self, history: History, places: Longs, rows: Ints) -> Doubles:
+    def contributions(self, history: Rated, places: Longs, rows: Ints) -> Doubles:
         """Items × these places in the history: a score is a sum with a term for each rating."""
         model, rated = self.model, history.rows[places]
         _, terms, cholesky = self._solve(history)
@@ -88,15 +89,14 @@ class RatingSignal:
     ) -> None:
         """Move estimates of unrated items by how far their mean ratings lie from a stranger's."""
         expected, rows = np.empty(len(counts), PREDICTION), np.arange(len(counts), dtype=np.int32)
-        predict(*self.read(NO_HISTORY), factors, unrated, self.link, rows, expected)
+        predict(*self.stranger, factors, unrated, self.link, rows, expected)
         shrinkage = counts / (counts + _RATINGS_WORTH_THE_PRIOR)
         unrated["offset"] += (means - expected["rating"]) / self.model.unit * shrinkage
         unrated["count"] = counts
 
-    def _solve(self, history: History) -> tuple[UserFactors, Records, Floats]:
+    def _solve(self, history: Rated) -> tuple[UserFactors, Records, Floats]:
         width = self.factors.shape[1]
         x, cholesky = np.empty(width, np.float32), np.empty((width, width), np.float32)
         terms = np.empty(len(history.rows), TERM)
-        given = history.rows, history.ratings, history.groups
         tables = self.factors, self.items, self._prior, self.link
-        return UserFactors(x, *fold_in(*given, *tables, x, terms, cholesky)), terms, cholesky
+        return UserFactors(x, *fold_in(*history, *tables, x, terms, cholesky)), terms, cholesky

@@ -87,7 +87,7 @@ def test_a_deleted_item_takes_its_ratings_and_can_return(live):
 
 
 def test_settings_and_stats(api):
-    assumed = {"scale": {"min": 1, "max": 5}, "scale_is_set": False, "liked_above": 3.5}
+    assumed = {"scale": {"min": 1, "max": 5}, "scale_is_set": False, "liked_above": 3.5, "goal": []}
     assert api.get("/admin/settings").json() == assumed
     changed = api.put("/admin/settings", json={"scale": {"min": 0, "max": 10}}).json()
     assert changed["liked_above"] == 6.25

@@ -12,7 +12,7 @@ import pytest
 
 from palate.contract import limits
 from palate.signals.rating.signal import RatingSignal
-from palate.store.ratings import store_requests
+from palate.store.requests import store_requests
 from tests.support import eventually, listed, only_on
 
 pytestmark = only_on("sqlite")

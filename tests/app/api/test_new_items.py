@@ -1,6 +1,6 @@
 """Items that training saw no ratings of, or only those of accounts without a history."""
 
-from palate.store.ratings import store_requests
+from palate.store.requests import store_requests
 from tests.support import eventually, fill, listed, trained
 
 HORROR_FAN = "u2"

@@ -129,7 +129,7 @@ def test_a_new_item_starts_from_its_genre_and_earns_its_place(live):
     assert predicted("u2") > predicted("u1") + 0.5
     assert {genre_of(item) for item in listed(live.get("/items/new/similar?n=5"))} == {"Horror"}
     before = predicted("u2")
-    fans = [f"u{n}" for n in range(100, 190)]
+    fans = [f"u{n}" for n in range(6, 200, 4)]
     live.post("/ratings", json=[{"user": fan, "item": "new", "rating": 5} for fan in fans])
     eventually(lambda: predicted("u2") > before + 0.2, 10)
     assert "new" in listed(live.get("/users/u2/top?n=3"))

@@ -14,8 +14,9 @@ from palate.errors import Conflict, InvalidInput
 from palate.progress import SILENT, Progress
 from palate.scale import Scale
 from palate.settings import Settings
-from palate.store import items, open_database, ratings, users
+from palate.store import items, open_database, users
 from palate.store.dump import dump
+from palate.store.requests import store_requests
 from palate.store.state import get_state
 from palate.store.stats import get_stats
 from palate.store.training import read_snapshot
@@ -93,14 +94,12 @@ def test_an_interrupted_import_blocks_training_until_it_is_run_again(db, file):
     with pytest.raises(Conflict, match=r"input\.csv was interrupted"):
         read_snapshot(db, SILENT)
     load(db, source)
-    assert len(read_snapshot(db, SILENT).ratings) == 60_000
+    assert len(read_snapshot(db, SILENT).ratings.values) == 60_000
 
 
 @pytest.fixture
 def awkward(db):
-    ratings.store_requests(
-        db, [[(n, n, 1.1, None) for n in AWKWARD], [("t", "t", 5, 1.7e9 + 0.25)]]
-    )
+    store_requests(db, [[(n, n, 1.1, None) for n in AWKWARD], [("t", "t", 5, 1.7e9 + 0.25)]])
     for name in AWKWARD:
         users.put_user(db, name, {name: name, "n": 1.5, "yes": True, "text": "12", "no": None})
         items.put_item(db, name, ItemBody(title=f"{name}\n\t=x", genres=[name, "B"], hidden=True))

@@ -15,7 +15,7 @@ ROWS = np.arange(200, dtype=np.int32)
 def test_a_linear_fold_in_is_the_ridge_solution(ratings):
     scorer = scorer_for("mf-mpc")
     model, profile = scorer.model.rating, folded(scorer, ratings)
-    rated, given_ratings, *_ = profile.history
+    rated, given_ratings, _ = profile.rated
     mean = np.zeros(model.factors.shape[1])
     for kind in range(5):
         if len(rows := rated[given_ratings == kind + 1]):
@@ -32,7 +32,7 @@ def test_an_ordinal_fold_in_is_close_to_the_posterior_mode(step):
     scorer = scorer_for("bayes")
     model = scorer.model.rating
     profile = folded(scorer, {row: 5 if row % 3 else 2 for row in range(0, 200, step)})
-    rated, level = profile.history.rows, profile.history.ratings.astype(int)
+    rated, level = profile.rated.rows, profile.rated.ratings.astype(int)
     design, items = model.factors[rated], model.items[rated]
     known = min(np.sqrt(len(rated) / model.short_profile), 1)
     mean = [known, 1 - known] @ model.prior_mean
@@ -77,14 +77,14 @@ def test_an_ordinal_prediction_is_the_expected_level(ratings):
 def test_picks_add_up_likes_and_count_lone_dislikes_against(ratings):
     scorer = scorer_for("bayes")
     model, profile = scorer.model.picks, folded(scorer, ratings, {"club": "Drama"})
-    rated, stars, _, groups = profile.history
+    rated, stars, groups = profile.rated
     warning = 3.2 / (2 + np.sum(stars > 3.5))
     shares = np.where(stars > 3.5, 1, 0.8 - warning * (3.5 - stars) / 2.5)
     prior = 0.5 / (5 + len(rated))
     exact = shares * model.items["weight"][rated] @ model.vectors[rated]
     exact += prior * model.group_effects[groups].sum(axis=0)
     assert profile.picks.vector == pytest.approx(exact, abs=1e-4)
-    assert profile.picks[1:] == pytest.approx((np.linalg.norm(exact), prior), abs=1e-4)
+    assert profile.picks[1:3] == pytest.approx((np.linalg.norm(exact), prior), abs=1e-4)
 
 
 @pytest.mark.parametrize("precision", [np.float32, np.float64])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from palate.errors import Conflict, InvalidInput, NotFound
 from palate.scale import Scale
 from palate.store import ratings, state, users
+from palate.store.requests import store_requests
 from palate_app.api.batcher import Batcher
 
 ROW = st.tuples(
@@ -37,7 +38,7 @@ def test_grouped_requests_equal_applying_each_row_in_turn(db, commits):
     for requests in commits:
         requests = [[(prefix + user, *rest) for user, *rest in rows] for rows in requests]
         counts = [sum(apply(*row) for row in rows) for rows in requests]
-        assert ratings.store_requests(db, requests) == counts
+        assert store_requests(db, requests) == counts
     assert expected == {
         (user, row.item): (row.rating, row.timestamp)
         for user in {user for user, _ in expected}
@@ -49,7 +50,7 @@ def test_a_refused_request_stores_nothing_and_spares_its_neighbours(db):
     bad = [("b", "x", 3.0, 1.0), ("b", "y", 9.0, 1.0)]
 
     async def in_one_batch(*requests):
-        writes = Batcher(partial(ratings.store_requests, db), 10, 100)
+        writes = Batcher(partial(store_requests, db), 10, 100)
         return await asyncio.gather(*map(writes.submit, requests), return_exceptions=True)
 
     first, refused, last = asyncio.run(in_one_batch([("a", "x", 4, 1)], bad, [("c", "x", 2, 1)]))
@@ -61,14 +62,14 @@ def test_a_refused_request_stores_nothing_and_spares_its_neighbours(db):
 
 
 def test_a_request_that_stores_nothing_leaves_the_data_unchanged(db):
-    ratings.store_requests(db, [[("a", "x", 4, 20)]])
+    store_requests(db, [[("a", "x", 4, 20)]])
     before = state.get_state(db)
-    assert ratings.store_requests(db, [[("a", "x", 1, 10)]]) == [0]
+    assert store_requests(db, [[("a", "x", 1, 10)]]) == [0]
     assert state.get_state(db) == before
 
 
 def test_the_scale_cannot_shrink_past_stored_ratings(db):
-    ratings.store_requests(db, [[("a", "x", 5, 1)]])
+    store_requests(db, [[("a", "x", 5, 1)]])
     with pytest.raises(Conflict, match="from 5 to 5"):
         state.change_scale(db, Scale(0, 2), None)
     state.change_scale(db, Scale(0, 10), 7)
@@ -77,8 +78,8 @@ def test_the_scale_cannot_shrink_past_stored_ratings(db):
 
 def test_a_large_batch_follows_the_same_rule(db):
     rows = [(f"u{n % 50}", f"i{n // 50}", 3, 10) for n in range(3_000)]
-    assert ratings.store_requests(db, [rows[:-1] + rows[:1]]) == [3_000]
+    assert store_requests(db, [rows[:-1] + rows[:1]]) == [3_000]
     again = [(user, item, 5, 9 + index % 2) for index, (user, item, _, _) in enumerate(rows)]
-    assert ratings.store_requests(db, [again]) == [1_500]
+    assert store_requests(db, [again]) == [1_500]
     assert {row.rating for row in ratings.list_ratings(db, "u0", None, 100).ratings} == {3}
     assert {row.rating for row in ratings.list_ratings(db, "u49", None, 100).ratings} == {5}

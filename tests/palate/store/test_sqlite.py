@@ -11,7 +11,7 @@ from sqlalchemy import event
 from palate.errors import Unavailable
 from palate.store import open_database, users
 from palate.store.dump import dump
-from palate.store.ratings import store_requests
+from palate.store.requests import store_requests
 from tests.support import (
     PALATE,
     environment,

@@ -6,7 +6,7 @@ from palate.job_requests import EvaluateRequest, TuneRequest
 from palate.model_settings import KnnSettings
 from palate.progress import SILENT
 from palate.registry import parse_settings
-from palate.store.ratings import store_requests
+from palate.store.requests import store_requests
 from palate_trainer.cluster import LocalRunner
 from palate_trainer.evaluation import metrics
 from palate_trainer.evaluation.compare import evaluate
@@ -20,15 +20,29 @@ def compared(db, **request):
     return evaluate(db, EvaluateRequest(**request), LocalRunner(1), SILENT)
 
 
-def test_list_measures_by_hand():
-    lists, wanted = [np.array([1, 2, 3]), np.array([3, 4, 5])], [np.array([2, 9]), np.array([3])]
-    second = 1 / np.log2(3)
-    expected = {
-        "ndcg_at_10": (second / (1 + second) + 1) / 2,
-        "recall_at_10": 0.75,
-        "coverage": 0.5,
-    }
-    assert metrics.list_quality(lists, wanted, 10) == pytest.approx(expected)
+def test_a_replay_by_hand(db):
+    """The first 18 rows make x the most liked, then y and z. The last two each start a visit."""
+    items = [*"x" * 9, *"y" * 6, *"z" * 3, "y", "z"]
+    store_requests(
+        db, [[(f"u{n}", item, "view", 1e9 + n, None, None) for n, item in enumerate(items)]]
+    )
+    [entry] = compared(db, models=["baseline"], split="replay", folds=2)
+    expected = pytest.approx((1 / np.log2(3) + 1 / np.log2(4)) / 2)
+    assert entry["ndcg_at_10"] == expected == entry["ndcg_at_10_visit_start"]
+    assert (entry["most_liked_ndcg_at_10"], entry["recall_at_10"], entry["coverage"]) == (
+        expected,
+        1,
+        1,
+    )
+    assert (entry["questions"], entry["ndcg_at_10_within_visit"], entry["rmse"]) == (2, None, None)
+
+
+def test_dated_data_is_replayed_unless_folds_are_asked_for(db):
+    fill(db)
+    splits = [
+        compared(db, models=["user-mean"], **asked)[0]["split"] for asked in ({}, {"folds": 2})
+    ]
+    assert splits == ["replay", "random"]
 
 
 def test_precision_recall_and_calibration_by_hand():

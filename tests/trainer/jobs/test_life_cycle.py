@@ -9,13 +9,13 @@ from palate.errors import TooBusy
 from palate.job_requests import TrainRequest
 from palate.progress import SILENT
 from palate.store import imports, jobs, tables, versions
-from palate.store.ratings import store_requests
+from palate.store.requests import store_requests
 from palate.store.state import next_decision
 from palate_trainer.jobs.publishing import publish
 from palate_trainer.jobs.schedule import enqueue_if_due
 from palate_trainer.jobs.training import train
 from palate_trainer.jobs.worker import Worker
-from tests.support import QUICK, eventually, fill, finished, trained
+from tests.support import QUICK, eventually, fill, finished, only_on, shop_events, trained
 
 HOUR = 3600
 WORSE = {
@@ -247,17 +247,17 @@ def test_daily_and_weekly_versions_outlive_the_hourly_ones(live, db):
 
 
 def test_items_that_arrive_after_the_first_model_are_learned_at_once(api, db, settings):
-    store_requests(db, [[(f"u{n % 7}", f"i{n % 20}", 1 + n % 5, None) for n in range(100)]])
+    store_requests(db, [[(f"u{n % 7}", f"i{n % 20}", 1 + 2 * (n % 3), None) for n in range(100)]])
     enqueue_if_due(db, HOUR)
     run_all(db, settings)
-    assert "No item had a title" in api.get("/admin/stats").json()["live"]["notes"][0]
+    assert "No item had a title" in api.get("/admin/stats").json()["live"]["notes"][-1]
     for round_ in ("first", "again"):
         for n in range(20):
             api.put(f"/items/i{n}", json={"genres": ["Drama"]})
         assert api.get("/admin/stats").json()["metadata_since_training"] == 20
         assert bool(enqueue_if_due(db, HOUR)) == (round_ == "first")
         run_all(db, settings)
-    assert api.get("/admin/stats").json()["live"]["notes"] == []
+    assert "No item had" not in str(api.get("/admin/stats").json()["live"]["notes"])
 
 
 def test_a_live_version_that_will_not_load_is_stood_in_for_and_replaced(
@@ -279,3 +279,38 @@ def test_a_live_version_that_will_not_load_is_stood_in_for_and_replaced(
     lose(3)
     assert served(serve_here()) == 1
     assert enqueue_if_due(db, HOUR) is None, "repairs that do not help must not run on and on"
+
+
+@only_on("sqlite")
+def test_a_training_reports_a_replay_that_two_more_rows_do_not_move(db, settings):
+    def scores(rows):
+        store_requests(db, [rows])
+        return train(db, TrainRequest(), 1, SILENT).summary.metrics
+
+    first, second = scores(shop_events()[:-2]), scores(shop_events()[-2:-1])
+    assert (first["split"], first["rmse"], first["simple_list"][:9]) == (
+        "replay",
+        None,
+        "their own",
+    )
+    assert first["ndcg_at_10_within_visit"] > 3 * first["simple_ndcg_at_10_within_visit"]
+    assert second["ndcg_at_10"] == pytest.approx(first["ndcg_at_10"], rel=1e-3)
+
+
+@only_on("sqlite")
+def test_clearly_worse_lists_are_held_back(api, db, trainer):
+    fill(db)
+    with db.write() as write:
+        write.run("UPDATE palate_ratings SET rated_at = NULL")
+    good = trained(api, model="baseline", params={"pick_factors": 4}, evaluate=True)
+    poor = trained(api, model="baseline", params={"pick_factors": 1}, evaluate=True)
+    assert (states(api)[good], "lists' nDCG@10" in states(api)[poor]) == (True, True)
+
+
+def test_events_alone_start_a_training_and_so_do_the_first_ratings(db, settings):
+    store_requests(db, [shop_events()[:300]])
+    for rows in ([("u1", "i1", 4, None)], shop_events()[300:600], []):
+        assert enqueue_if_due(db, HOUR)
+        run_all(db, settings)
+        assert enqueue_if_due(db, HOUR) is None
+        store_requests(db, [rows])

@@ -8,12 +8,15 @@ import pytest
 from palate.artefacts.model import Model
 from palate.artefacts.store import ArtefactStore
 from palate.errors import InvalidInput
+from palate.lists.path import make_list
+from palate.lists.query import Query
 from palate.registry import MODELS, SERVED_MODELS, parse_settings
 from palate.scale import Scale
 from palate.settings import Settings
 from palate_trainer.evaluation.yardsticks import predict_user_mean
-from palate_trainer.fitting import family_of, fit_model
+from palate_trainer.fitting import family_of
 from palate_trainer.numerics.measures import rmse
+from palate_trainer.ranking.course import fit_whole
 from palate_trainer.run import Run
 from palate_trainer.served import Served
 from tests.support import generated, hidden_tastes
@@ -23,7 +26,7 @@ pytestmark = pytest.mark.parametrize("name", SERVED_MODELS)
 
 def fit(name, data, threads=1, **params):
     quick = {"epochs": 40} if name == "bayes" else {}
-    return fit_model(name, data, parse_settings(name, quick | params), Run(threads))
+    return fit_whole(name, data, parse_settings(name, quick | params), Run(threads))
 
 
 def split(data):
@@ -34,6 +37,11 @@ def with_values(data, values, scale):
     return replace(data, by_user=data.by_user._replace(values=np.float32(values)), scale=scale)
 
 
+def top(served, user, count):
+    rows = make_list(served.scorer, served.shelves, Query(served.profile(user), count)).rows
+    return served.scorer.model.items.keys[rows] - 1
+
+
 def assert_serves(model, data):
     served = Served(model, data)
     everything = np.arange(served.scorer.size, dtype=np.int32)
@@ -41,7 +49,7 @@ def assert_serves(model, data):
         rating, like = (served.scorer.predict(profile, everything)[n] for n in ("rating", "like"))
         assert ((data.scale.low <= rating) & (rating <= data.scale.high)).all()
         assert ((like > 0) & (like < 1)).all()
-    assert len(set(served.top(0, data.items))) == data.items - data.by_user.counts[0]
+    assert len(set(top(served, 0, data.items))) == data.items - data.by_user.counts[0]
     return served
 
 
@@ -92,7 +100,7 @@ def test_one_rating_value_only(name):
     data = with_values(generated(), np.full(5000, 4), Scale(1, 5))
     served = assert_serves(fit(name, data).model, data)
     assert served.predict(data.by_user)["rating"] == pytest.approx(4, abs=0.05)
-    assert np.mean(served.top(1, 3) % 4 == 1) > 0.6
+    assert np.mean(top(served, 1, 3) % 4 == 1) > 0.6
 
 
 def test_metadata_is_needed_only_by_the_models_named_for_it(name):

@@ -8,7 +8,7 @@ from palate.lists.eligible import Shelves
 from palate.lists.path import make_list
 from palate.lists.query import Query
 from palate.model_settings import BaselineSettings
-from palate.signals.history import NO_ROWS
+from palate.signals.history import NO_PAST
 from palate_trainer.data.dataset import Rows
 from palate_trainer.fitting import fit_model
 from palate_trainer.run import Run
@@ -46,7 +46,7 @@ def test_groups_steer_picks_even_for_a_model_that_ignores_them():
     served = Served(fit_model("baseline", data, BaselineSettings(), Run()).model, data)
 
     def horror_films(attributes):
-        profile = served.scorer.profile(NO_ROWS, np.empty(0), attributes)
+        profile = served.scorer.profile(NO_PAST, attributes)
         rows = make_list(served.scorer, Shelves(80), Query(profile, 5)).rows
         return np.count_nonzero((served.scorer.model.items.keys[rows] - 1) % 4 == 2)
 

@@ -8,10 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from palate.activity import DISMISS, RATING, UNDATED
 from palate.kernels.compile import Doubles, Flags, Floats, Ints, Longs
 from palate.scale import Scale
 from palate.signals import trust
+from palate.signals.history import DISLIKE_PICK
 from palate.signals.rating.model import MOST_LEVELS
+from palate_trainer.data.log import Log
+
+_RARITY = 0.25
+_STRONGEST_TYPE = 3
 
 
 class Rows(NamedTuple):
@@ -67,6 +73,64 @@ class Dataset:
     attributes: Sequence[Mapping[str, Any]]
     genres: Sequence[Sequence[str]]
     titles: Sequence[str | None]
+    activity: Log | None = None
+    """The ratings and the events with their times. Without it, there are just undated ratings."""
+    goal: Sequence[int] = ()
+    """The kinds of event that count as success. If there are none, all do, and liked ratings."""
+
+    @cached_property
+    def log(self) -> Log:
+        if self.activity is not None:
+            return self.activity
+        _, columns, ratings = self.by_user
+        times, kinds = np.full(self.size, UNDATED), np.full(self.size, RATING, np.int32)
+        return Log.of(self.users, self.by_user.row_of_each(), columns, times, kinds, ratings)
+
+    def with_log(self, log: Log) -> "Dataset":
+        return replace(self, by_user=ratings_of(log, self.items), activity=log)
+
+    @cached_property
+    def type_weights(self) -> Floats:
+        """By kind. A rarer type says more, and so does a goal."""
+        counts = np.bincount(self.log.kinds, minlength=max(self.goal, default=DISMISS) + 1)
+        counts[[RATING, DISMISS]] = 0
+        weights = np.minimum((counts.max() / np.maximum(counts, 1)) ** _RARITY, _STRONGEST_TYPE)
+        weights[counts == 0] = 1
+        weights[list(self.goal)] = weights.max()
+        weights[DISMISS] = 0
+        return np.asarray(weights.round(1), np.float32)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """How much each row of the log says about what its user picks."""
+        is_disliked = (self.log.kinds == RATING) & ~self.scale.is_liked(self.log.ratings)
+        return np.where(is_disliked, np.float32(DISLIKE_PICK), self.type_weights[self.log.kinds])
+
+    @cached_property
+    def is_positive(self) -> Flags:
+        return (self.log.kinds > DISMISS) | self.scale.is_liked(self.log.ratings)
+
+    @cached_property
+    def is_success(self) -> Flags:
+        return np.isin(self.log.kinds, self.goal) if self.goal else self.is_positive
+
+    @cached_property
+    def picked(self) -> Rows:
+        """Users × items, with the share of each pair's strongest contact."""
+        if self.activity is None:
+            is_liked = self.scale.is_liked(self.by_user.values)
+            return self.by_user._replace(values=np.where(is_liked, 1, DISLIKE_PICK).astype("f4"))
+        rows = Rows(self.log.starts, self.log.columns, self.shares).where(self.shares > 0)
+        columns, shares = sorted_rows(*rows, self.items)
+        is_first = np.diff(columns, prepend=-1) != 0
+        is_first[rows.starts[:-1][rows.counts > 0]] = True
+        strongest = np.maximum.reduceat(shares, np.flatnonzero(is_first))
+        return Rows(rows.starts, columns, shares).where(is_first)._replace(values=strongest)
+
+    @cached_property
+    def pickers(self) -> Longs:
+        """How many users have touched each item."""
+        return np.bincount(self.picked.columns, minlength=self.items)
 
     @property
     def size(self) -> int:
@@ -91,10 +155,14 @@ class Dataset:
         return [given if n else {} for given, n in zip(self.attributes, counts, strict=True)]
 
     @cached_property
+    def picker_attributes(self) -> list[Mapping[str, Any]]:
+        counts = self.picked.counts
+        return [given if n else {} for given, n in zip(self.attributes, counts, strict=True)]
+
+    @cached_property
     def likes(self) -> Longs:
-        """How many users like each item."""
-        _, columns, values = self.by_user
-        return np.bincount(columns[self.scale.is_liked(values)], minlength=self.items)
+        """How many users like each item, or have an event with it."""
+        return np.bincount(self.picked.columns[self.picked.values >= 1], minlength=self.items)
 
     @cached_property
     def trusted_counts(self) -> Doubles:
@@ -130,7 +198,14 @@ class Dataset:
         return rows._replace(values=values)
 
     def split(self, held_out: Flags) -> tuple["Dataset", Rows]:
-        return replace(self, by_user=self.by_user.where(~held_out)), self.by_user.where(held_out)
+        """For rating models, which have no use for events or times."""
+        rest = replace(self, by_user=self.by_user.where(~held_out), activity=None)
+        return rest, self.by_user.where(held_out)
+
+
+def ratings_of(log: Log, items: int) -> Rows:
+    rated = Rows(log.starts, log.columns, log.ratings).where(log.kinds == RATING)
+    return Rows(rated.starts, *sorted_rows(*rated, items))
 
 
 def sorted_rows(starts: Longs, columns: Ints, values: Any, width: int) -> tuple[Ints, Any]:

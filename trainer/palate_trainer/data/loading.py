@@ -5,37 +5,42 @@ from dataclasses import replace
 
 import numpy as np
 
+from palate.activity import DISMISS, RATING
 from palate.errors import InvalidInput
-from palate.kernels.compile import Doubles, Flags
+from palate.kernels.compile import Flags
 from palate.store.training import Snapshot
-from palate_trainer.data.dataset import Dataset, Rows, sorted_rows
+from palate_trainer.data.dataset import Dataset, Rows, ratings_of
+from palate_trainer.data.log import Log
 
 
 def to_dataset(snapshot: Snapshot) -> Dataset:
-    if not len(snapshot.ratings):
-        raise InvalidInput("There are no ratings. Run `palate import FILE`, or POST /ratings.")
+    ratings, events = snapshot.ratings, snapshot.events
+    if not len(ratings.values) and not (events.values != DISMISS).any():
+        raise InvalidInput(
+            "There are no ratings or events. Run `palate import FILE`, or POST /ratings or /events."
+        )
+    users = np.arange(len(snapshot.user_ids), dtype=np.int32)
+    column_of_key = np.zeros(snapshot.item_keys[-1] + 1, np.int32)
+    column_of_key[snapshot.item_keys] = np.arange(len(snapshot.item_keys))
+    log = Log.of(
+        len(users),
+        users=np.concatenate([np.repeat(users, each.counts) for each in (ratings, events)]),
+        columns=column_of_key[np.append(ratings.item_keys, events.item_keys)],
+        times=np.append(ratings.times, events.times),
+        kinds=np.append(np.full(len(ratings.values), RATING, np.int32), events.values),
+        ratings=np.append(ratings.values, np.full(len(events.values), np.nan, np.float32)),
+    )
+    goal = set(map(str.casefold, snapshot.state.goal)) - {"dismiss"}
     return Dataset(
-        by_user=Rows(*_sorted(snapshot, snapshot.ratings)),
+        by_user=ratings_of(log, len(snapshot.item_keys)),
         scale=snapshot.state.scale,
         item_keys=snapshot.item_keys,
         attributes=snapshot.attributes,
         genres=snapshot.genres,
         titles=snapshot.titles,
+        activity=log,
+        goal=[key for key, name in snapshot.types.items() if name.casefold() in goal],
     )
-
-
-def rating_times(snapshot: Snapshot) -> Doubles:
-    """In the order of the dataset's ratings."""
-    assert snapshot.times is not None
-    return _sorted(snapshot, snapshot.times)[2]
-
-
-def _sorted(snapshot: Snapshot, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    starts = np.concatenate([[0], np.cumsum(snapshot.counts, dtype=np.int64)])
-    column_of_key = np.zeros(snapshot.item_keys[-1] + 1, np.int32)
-    column_of_key[snapshot.item_keys] = np.arange(len(snapshot.item_keys))
-    columns = column_of_key[snapshot.rated_keys]
-    return starts, *sorted_rows(starts, columns, values.copy(), len(snapshot.item_keys))
 
 
 def with_test_ratings(
@@ -60,6 +65,8 @@ def with_test_ratings(
     new_items = len(items) - data.items
     joined = replace(
         data,
+        activity=None,
+        goal=(),
         by_user=Rows(starts, (pairs & 0xFFFFFFFF).astype(np.int32), values[first]),
         item_keys=np.append(data.item_keys, data.item_keys[-1] + 1 + np.arange(new_items)),
         attributes=[*data.attributes, *[{}] * (len(users) - data.users)],

@@ -1,6 +1,5 @@
 """Genres, and the words and years in titles, as features of items."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -18,16 +17,6 @@ def tag_features(
     column = {tag: index for index, tag in enumerate(names)}
     rows = [[column[tag] for tag in row if tag in column] for row in unique]
     return names, indicator(rows, len(names))
-
-
-def title_words(title: str | None) -> list[str]:
-    return re.findall(r"[^\W\d_]+", (title or "")[:200].casefold())
-
-
-def title_eras(title: str | None) -> list[str]:
-    """The last year in a title, with its four-year span and its decade."""
-    years = re.findall(r"\b(?:19|20)\d\d\b", title or "")
-    return [f"{int(year) // span}×{span}" for year in years[-1:] for span in (1, 4, 10)]
 
 
 def indicator(rows: list[list[int]], width: int) -> sparse.csr_array:

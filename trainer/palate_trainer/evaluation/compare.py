@@ -2,13 +2,17 @@
 
 import time
 from collections import defaultdict
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from statistics import mode
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from palate.errors import InvalidInput
 from palate.job_requests import EvaluateRequest
+from palate.kernels.compile import Flags
 from palate.model_settings import KnnSettings, ModelSettings
 from palate.progress import Progress
 from palate.registry import SERVED_MODELS, ComparedModel, share_settings
@@ -16,85 +20,113 @@ from palate.store import Database
 from palate.store.training import Snapshot, read_snapshot
 from palate_trainer.cluster import Runner
 from palate_trainer.data.dataset import Dataset
-from palate_trainer.data.loading import rating_times, to_dataset, with_test_ratings
+from palate_trainer.data.loading import to_dataset, with_test_ratings
+from palate_trainer.data.log import scramble
 from palate_trainer.evaluation.metrics import BANDS
-from palate_trainer.evaluation.scoring import Scores, score_predictions, score_served
+from palate_trainer.evaluation.scoring import MOST_RATINGS, Scores, score_model, score_predictions
 from palate_trainer.evaluation.yardsticks import predict_user_knn, predict_user_mean
-from palate_trainer.fitting import check_fit, fit_model
+from palate_trainer.fitting import check_fit
+from palate_trainer.ranking.course import fit_whole
+from palate_trainer.ranking.questions import HoldOut, Round, Window, as_table, is_dated
 from palate_trainer.run import Run
-from palate_trainer.served import Served
 
-_NEVER_TESTED = -1
-
-
-class Splits(NamedTuple):
-    data: Dataset
-    folds: NDArray[np.int8]
-    """The fold in which each rating is tested."""
+_FOLDS, _BLOCKS = 5, 4
+_REPLAYED_SHARE = 0.1
+_QUESTIONS = 10_000
 
 
 def evaluate(
     db: Database, request: EvaluateRequest, runner: Runner, progress: Progress
 ) -> list[Scores]:
-    splits = _splits(read_snapshot(db, progress, with_times=request.split == "time"), request)
+    split, parts = _rounds(read_snapshot(db, progress), request)
     settings = share_settings(request.models, request.params)
     models = list(zip(request.models, settings, strict=True))
-    return compare(splits, models, runner, progress.part(0.02, 1, "Evaluating"))
+    results = compare(parts, models, runner, progress.part(0.02, 1, "Evaluating"))
+    return [entry | {"split": split} for entry in results]
 
 
 def compare(
-    splits: Splits,
+    parts: Sequence[Round],
     models: list[tuple[ComparedModel, ModelSettings]],
     runner: Runner,
     progress: Progress,
 ) -> list[Scores]:
-    """An entry a model, with each measure's mean over the folds."""
+    """An entry a model, with each measure's mean over the rounds."""
     for name, settings in models:
-        check_fit(name, splits.data, settings)
-    count = int(splits.folds.max()) + 1
+        check_fit(name, parts[0].data, settings)
+    count = len(parts)
     tasks = [(name, settings, fold) for name, settings in models for fold in range(count)]
-    scores = runner.map(_score_fold, splits, tasks, progress)
+    scores = runner.map(_score_fold, parts, tasks, progress)
     return [
         {"model": name, **_summarise(scores[index * count : (index + 1) * count])}
         for index, (name, _) in enumerate(models)
     ]
 
 
-def _splits(snapshot: Snapshot, request: EvaluateRequest) -> Splits:
+def _rounds(snapshot: Snapshot, request: EvaluateRequest) -> tuple[str, Sequence[Round]]:
     if request.test:
         test = [(row["user"], row["item"], row["rating"]) for row in request.test]
         data, held_out = with_test_ratings(snapshot, test)
         if held_out.all():
             raise InvalidInput("Every stored rating is in the test set, so none is left to train.")
-        return Splits(data, np.where(held_out, 0, _NEVER_TESTED).astype(np.int8))
+        return "given", [hold_out_ratings(data, held_out)]
     data = to_dataset(snapshot)
-    if data.size < request.folds:
-        raise InvalidInput(f"{request.folds} folds need more than the {data.size} stored ratings.")
-    if request.split == "random":
-        folds = np.random.default_rng(0).permutation(data.size) % request.folds
-        return Splits(data, folds.astype(np.int8))
-    times = rating_times(snapshot)
-    later = times > np.quantile(times, 1 - 1 / request.folds, method="lower")
-    if not later.any():
-        raise InvalidInput("The ratings' timestamps are missing or all alike. Split at random.")
-    return Splits(data, np.where(later, 0, _NEVER_TESTED).astype(np.int8))
+    split = request.split or ("replay" if is_dated(data) and not request.folds else "random")
+    log, folds = data.log, request.folds or (_BLOCKS if split == "replay" else _FOLDS)
+    if len(log) < 2 * folds:
+        raise InvalidInput(
+            f"{folds} folds need more than the {len(log)} stored ratings and events."
+        )
+    if split == "random":
+        return split, random_folds(data, folds)
+    later = log.times > np.quantile(log.times, 1 - 1 / folds, method="lower")
+    if not (is_dated(data) if split == "replay" else later.any()):
+        raise InvalidInput("The timestamps are missing or all alike. Split at random.")
+    if split == "time":
+        return split, [HoldOut(data, later)]
+    size = min(max(_REPLAYED_SHARE * len(log), folds), log.dated)
+    edges = np.linspace(len(log) - size, len(log), folds + 1).astype(int).tolist()
+    return split, [Window(data, *block) for block in pairwise(edges)]
 
 
-def _score_fold(splits: Splits, task: tuple[str, ModelSettings, int], run: Run) -> Scores:
+def random_folds(data: Dataset, folds: int) -> list[HoldOut]:
+    """They hide the past as often as the future, so the data counts as undated."""
+    if data.size == len(data.log):
+        data, fold = replace(data, activity=None), np.random.default_rng(0).permutation(data.size)
+        return [hold_out_ratings(data, fold % folds == n) for n in range(folds)]
+    data = data.with_log(data.log.undated())
+    fold = (scramble(data.log.users, data.item_keys[data.log.columns], 1) * folds).astype(int)
+    return [HoldOut(data, fold == n) for n in range(folds)]
+
+
+def hold_out_ratings(data: Dataset, is_held: Flags) -> HoldOut:
+    """For data without events, by a flag for each of `by_user`."""
+    held_out = np.empty_like(is_held)
+    held_out[np.lexsort((data.log.columns, data.log.users))] = is_held
+    return HoldOut(data, held_out)
+
+
+def _score_fold(parts: Sequence[Round], task: tuple[str, ModelSettings, int], run: Run) -> Scores:
     name, settings, fold = task
-    train, test = splits.data.split(splits.folds == fold)
+    part = parts[fold]
+    known = part.known()
     if name in SERVED_MODELS:
-        fit = fit_model(name, train, settings, run)
-        scores, _ = score_served(Served(fit.model, train), train, test)
+        fit = fit_whole(name, known, settings, run.part(0, 0.8))
+        questions = _QUESTIONS // (len(parts) if isinstance(part, Window) else 1)
+        scores, _ = score_model(part, known, fit.model, questions, run.part(0.8, 1))
         settings, seconds, total = fit.settings, fit.seconds, fit.total_seconds
     else:
-        started = time.perf_counter()
+        if not known.size:
+            raise InvalidInput(f"{name} predicts ratings, and there are none.")
+        started, rows = time.perf_counter(), part.rating_rows(MOST_RATINGS)
+        test = as_table(part.data, rows)
         if isinstance(settings, KnnSettings):
-            predicted = predict_user_knn(train, test, settings, run)
+            predicted = predict_user_knn(known, test, settings, run)
         else:
-            predicted = predict_user_mean(train, test)
+            predicted = predict_user_mean(known, test)
         seconds = total = time.perf_counter() - started
-        scores = score_predictions(train, test, predicted)
+        counts = np.repeat(known.by_user.counts, test.counts)
+        scores = score_predictions(part.data, rows, predicted, counts)
     timing = {"fit_seconds": seconds, "total_seconds": total}
     return {**scores, **timing, "settings": settings.model_dump()}
 
@@ -109,7 +141,8 @@ def _summarise(folds: list[Scores]) -> Scores:
             summary[f"{name}_std"] = float(np.std(values, ddof=1)) if len(values) > 1 else None
     return {
         **summary,
-        "test_ratings": sum(fold["test_ratings"] for fold in folds),
+        **{name: sum(fold[name] or 0 for fold in folds) for name in ("test_ratings", "questions")},
+        "simple_list": mode(fold["simple_list"] for fold in folds),
         "by_user_ratings": _pooled(folds, "by_user_ratings", "user_ratings"),
         "precision_recall": _pooled(folds, "precision_recall", "n"),
         "folds": [{name: fold[name] for name in ("rmse", "mae", "settings")} for fold in folds],

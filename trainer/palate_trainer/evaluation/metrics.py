@@ -1,11 +1,9 @@
 """The measures, each a function of plain arrays."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from palate.kernels.compile import Doubles, Flags, Ints, Longs
-from palate_trainer.numerics.measures import discounts, rmse
+from palate.kernels.compile import Doubles, Flags, Longs
+from palate_trainer.numerics.measures import rmse
 
 LIST_LENGTH = 10
 CUT_OFFS = (1, 2, 3, 5, 10, 15, 20, 30, 50)
@@ -52,18 +50,3 @@ def precision_and_recall(
         recall = np.mean(hits[likes > 0] / likes[likes > 0])
         points.append({"n": n, "precision": float(precision), "recall": float(recall)})
     return points
-
-
-def list_quality(lists: Sequence[Ints], wanted: Sequence[Ints], items: int) -> dict[str, float]:
-    """nDCG, recall and coverage of top-10 lists, given each user's held-out liked items."""
-    weights = discounts(LIST_LENGTH)
-    gains, recalls = [], []
-    for listed, likes in zip(lists, wanted, strict=True):
-        hits = (listed[:, None] == likes).any(axis=1)
-        gains.append(weights[: len(hits)] @ hits / weights[: len(likes)].sum())
-        recalls.append(hits.sum() / len(likes))
-    return {
-        "ndcg_at_10": float(np.mean(gains)),
-        "recall_at_10": float(np.mean(recalls)),
-        "coverage": len(np.unique(np.concatenate(lists))) / items,
-    }

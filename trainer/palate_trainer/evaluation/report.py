@@ -6,6 +6,19 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader
 
 Results = Sequence[dict[str, Any]]
+SPLITS = {
+    "replay": "Replayed in time order",
+    "random": "Held out at random",
+    "time": "The latest held out",
+    "given": "The given test ratings",
+}
+_OF_LISTS = {
+    "ndcg_at_10": "nDCG@10",
+    "ndcg_at_10_visit_start": "At a visit's start",
+    "ndcg_at_10_within_visit": "Within a visit",
+    "recall_at_10": "Recall@10",
+    "coverage": "Coverage",
+}
 
 
 class Table(NamedTuple):
@@ -59,17 +72,20 @@ def summaries(results: Results) -> list[Table]:
     errors = [
         [e["model"], _figure(e, "rmse"), _figure(e, "mae"), f"{e['fit_seconds']:.2f}"]
         for e in results
+        if e["rmse"] is not None
     ]
-    measures = ("ndcg_at_10", "recall_at_10", "coverage")
     listed = [entry for entry in results if entry["ndcg_at_10"] is not None]
+    measures = {
+        name: label for name, label in _OF_LISTS.items() if any(e[name] is not None for e in listed)
+    }
     lists = [[entry["model"], *(_figure(entry, name) for name in measures)] for entry in listed]
     for entry in listed[:1]:
-        lists.append(["(most liked)", *(_figure(entry, f"most_liked_{name}") for name in measures)])
+        for label, whose in {"most liked": "most_liked_", entry["simple_list"]: "simple_"}.items():
+            lists.append([f"({label})", *(_figure(entry, whose + name) for name in measures)])
+    split = SPLITS[results[0]["split"]]
     found = [
-        Table("Predicted ratings", ["Model", "RMSE", "MAE", "Fit seconds"], errors),
-        Table(
-            "Lists, from all unrated items", ["Model", "nDCG@10", "Recall@10", "Coverage"], lists
-        ),
+        Table(f"{split}: lists", ["Model", *measures.values()], lists),
+        Table(f"{split}: predicted ratings", ["Model", "RMSE", "MAE", "Fit seconds"], errors),
     ]
     return [table for table in found if table.rows]
 

@@ -11,6 +11,7 @@ from palate.settings import Settings
 from palate.store import Database, jobs, versions
 from palate.store.jobs import Lease, LeaseLost
 from palate.store.state import State, StoreReplaced, read_state
+from palate_trainer.jobs.gate import list_objection
 from palate_trainer.jobs.training import Candidate
 
 log = logging.getLogger(__name__)
@@ -68,4 +69,4 @@ def _reason_to_keep(
         return f"Version {live.version} was made live by a later decision."
     if is_repeat and summary.data.revision < live.data.revision:
         return f"Version {live.version} was trained on newer data."
-    return candidate.objection
+    return candidate.objection or list_objection(summary.metrics, live.metrics, is_repeat)

@@ -5,8 +5,7 @@ from typing import Any
 from palate.contract.admin import DataCounts, Job, Version
 from palate.job_requests import TrainRequest
 from palate.store import Database, jobs
-from palate.store.freshness import Freshness, count_described, read_freshness
-from palate.store.ratings import count_ratings
+from palate.store.freshness import Freshness, count_activity, count_described, read_freshness
 from palate.store.state import State
 
 _SECONDS_AFTER_A_MISS = 60
@@ -51,15 +50,23 @@ def _repeat(live: Version) -> dict[str, Any]:
 
 
 def _is_outgrown(db: Database, state: State, then: DataCounts) -> bool:
-    """The ratings have doubled, or another tenth of the users or items has been described.
+    """Ratings or events have doubled, or another tenth of the users or items is described.
 
     The counts of writes come first, since they cost nothing.
     """
-    if (
-        state.ratings_written - then.ratings_written >= then.ratings
-        and count_ratings(db) >= 2 * then.ratings
-    ):
-        return True
+    grown = {
+        "ratings": (state.ratings_written - then.ratings_written, then.ratings),
+        "events": (state.events_written - then.events_written, then.events),
+    }
+    for kind, (written, before) in grown.items():
+        # The first ratings let it predict at all. Otherwise a handful beside many is no news.
+        enough = (
+            1
+            if kind == "ratings" and not before
+            else max(before, (then.ratings + then.events) / 100)
+        )
+        if written >= enough and count_activity(db, kind) >= before + enough:
+            return True
     if state.metadata_written - then.metadata_written < min(then.users, then.items) / 10:
         return False
     users, items = count_described(db)

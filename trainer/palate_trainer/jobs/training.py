@@ -1,27 +1,27 @@
-"""One training: score on held-out ratings, then refit on all of them."""
+"""One training: score on held-out data, then refit on all of it."""
 
+import time
 from dataclasses import dataclass
-
-import numpy as np
 
 from palate.artefacts.model import Model
 from palate.contract.admin import DataCounts, VersionSummary
 from palate.job_requests import TrainRequest
-from palate.model_settings import BaselineSettings, ModelSettings
+from palate.model_settings import BaselineSettings
 from palate.progress import Progress
 from palate.registry import parse_settings
 from palate.store import Database
 from palate.store.training import read_snapshot
-from palate_trainer.data.dataset import Dataset
 from palate_trainer.data.loading import to_dataset
-from palate_trainer.evaluation.scoring import Scores, score_served
-from palate_trainer.fitting import check_fit, fit_model
-from palate_trainer.models.choosing import FEWEST_TO_HOLD_OUT, hold_out
+from palate_trainer.evaluation.scoring import MOST_RATINGS, Scores, score_model
+from palate_trainer.fitting import fit_model
+from palate_trainer.jobs.gate import rating_objection
+from palate_trainer.models.choosing import FEWEST_TO_HOLD_OUT
 from palate_trainer.numerics.measures import rmse
+from palate_trainer.ranking.course import Course
+from palate_trainer.ranking.questions import Window
 from palate_trainer.run import Run
-from palate_trainer.served import Served
 
-_MOST_HELD_OUT = 200_000
+_QUESTIONS = 4_000
 _CURVE_POINTS = 100
 
 
@@ -40,19 +40,27 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
     snapshot = read_snapshot(db, progress)
     state, data = snapshot.state, to_dataset(snapshot)
     del snapshot
-    settings = parse_settings(request.model, request.params)
-    check_fit(request.model, data, settings)
-
+    started = time.perf_counter()
+    course = Course(request.model, data, parse_settings(request.model, request.params))
     metrics = objection = None
-    evaluating = request.evaluate and data.size >= FEWEST_TO_HOLD_OUT
+    evaluating = request.evaluate and len(data.log) >= FEWEST_TO_HOLD_OUT
     if evaluating:
-        step = run.part(0.03, 0.55, f"Scoring {request.model} on held-out ratings")
-        settings, metrics, objection = _try_out(request.model, data, settings, step)
-    step = run.part(0.55 if evaluating else 0.03, 0.98, f"Fitting {request.model}")
-    fit = fit_model(request.model, data, settings, step)
+        step = run.part(0.03, 0.65, f"Scoring {request.model} on held-out data")
+        metrics, objection = _try_out(course, step)
+    fit = course.fit(
+        data,
+        run.part(
+            0.65 if evaluating else 0.03, 0.9 if evaluating else 0.5, f"Fitting {request.model}"
+        ),
+    )
+    if not evaluating:
+        course.study_all(course.rounds, run.part(0.5, 0.9, "Asking about the past"))
+    fit = course.graduate(fit, run.part(0.9, 0.98, "Teaching the ranker"))
     notes = list(fit.notes)
     if request.evaluate and not evaluating:
-        notes.append(f"Not scored: that takes at least {FEWEST_TO_HOLD_OUT} ratings.")
+        notes.append(f"Not scored: that takes at least {FEWEST_TO_HOLD_OUT} ratings and events.")
+    if state.goal and not data.goal:
+        notes.append(f"No event is a {' or '.join(state.goal)} yet, so all count as success.")
     described_items = sum(
         title is not None or bool(genres)
         for title, genres in zip(data.titles, data.genres, strict=True)
@@ -70,38 +78,40 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
             items=data.items,
             revision=state.revision,
             ratings_written=state.ratings_written,
+            events=len(data.log) - data.size,
+            events_written=state.events_written,
             metadata_written=state.metadata_written,
             described_users=sum(map(bool, data.attributes)),
             described_items=described_items,
         ),
         metrics=metrics,
-        learning_curve=fit.learning_curve[:: -(-len(fit.learning_curve) // _CURVE_POINTS)],
+        learning_curve=fit.learning_curve[:: -(-len(fit.learning_curve) // _CURVE_POINTS) or 1],
         notes=notes,
         fit_seconds=fit.seconds,
-        total_seconds=fit.total_seconds,
+        total_seconds=time.perf_counter() - started,
     )
     run.part(0.98, 1, "Saving")
     return Candidate(fit.model, summary, objection, state.instance)
 
 
-def _try_out(
-    name: str, data: Dataset, settings: ModelSettings, run: Run
-) -> tuple[ModelSettings, Scores, str | None]:
-    """The settings as chosen, the scores, and an objection if `baseline` is clearly better."""
-    rest, test = data.split(hold_out(data, settings.seed, _MOST_HELD_OUT))
-    fit = fit_model(name, rest, settings, run.part(0, 0.9))
-    scores, predicted = score_served(Served(fit.model, rest), rest, test)
-
-    simple = fit_model("baseline", rest, BaselineSettings(pick_factors=1), run.part(0.95, 1))
-    yardstick = Served(simple.model, rest).predict(test)["rating"]
-    scores["baseline_rmse"] = rmse(yardstick, test.values)
-    excess = (predicted - test.values) ** 2 - (yardstick - test.values) ** 2
-    beyond_chance = excess.mean() > 2 * excess.std() / np.sqrt(len(excess))
-    margin = 0.01 * max(scores["baseline_rmse"], data.unit)
-    objection = None
-    if beyond_chance and scores["rmse"] > scores["baseline_rmse"] + margin:
-        objection = (
-            f"Its RMSE of {scores['rmse']:.4f} is clearly worse than baseline's "
-            f"{scores['baseline_rmse']:.4f} on the same held-out ratings."
-        )
-    return fit.settings, scores, objection
+def _try_out(course: Course, run: Run) -> tuple[Scores, str | None]:
+    """Score the last round, by a ranker that has seen only the others. Then learn from it too."""
+    *earlier, exam = course.rounds
+    known = exam.known()
+    fit = course.fit(known, run.part(0, 0.4))
+    course.study_all(earlier, run.part(0.4, 0.65))
+    model = course.graduate(fit, run.part(0.65, 0.7)).model
+    scores, predicted = score_model(exam, known, model, _QUESTIONS, run.part(0.7, 0.85))
+    scores |= {"split": "replay" if isinstance(exam, Window) else "random", "baseline_rmse": None}
+    course.study(exam, known, fit.model, run.part(0.85, 0.95))
+    if not len(predicted):
+        return scores, None
+    simple = fit_model(
+        "baseline", known, BaselineSettings(pick_factors=1, sigma=1), run.part(0.95, 1)
+    )
+    rows = exam.rating_rows(MOST_RATINGS)
+    yardstick = exam.predict(exam.serve(simple.model, known), rows)[0]["rating"]
+    actual = exam.data.log.ratings[rows]
+    scores["baseline_rmse"] = rmse(yardstick, actual)
+    excess = (predicted - actual) ** 2 - (yardstick - actual) ** 2
+    return scores, rating_objection(scores, excess, known.unit)

@@ -45,6 +45,12 @@ class RatingFit:
     """Settings that were chosen alongside the fit, not before it."""
     notes: list[str] = field(default_factory=list)
 
+    @classmethod
+    def blank(cls, items: int) -> "RatingFit":
+        """For a store without ratings."""
+        zeros = with_bias(np.empty((items, 0)), 0)
+        return cls(zeros, ridge_prior(zeros.shape[1], 1, 1), centre=0.0, unit=1.0)
+
 
 def width_for(factors: int) -> int:
     return padded_width(factors + 1)

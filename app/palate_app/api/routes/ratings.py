@@ -2,25 +2,20 @@ import time
 from typing import Annotated
 
 from fastapi import Body, Response
-from pydantic import Discriminator, Tag
 
 from palate.contract.fields import Id
-from palate.contract.schemas import AT_MOST_A_BATCH, NewRating, RatingPage, WriteCounts
+from palate.contract.schemas import NewRating, RatingPage, WriteCounts
 from palate.store import ratings
-from palate_app.api.problems import MANY, ONE
-from palate_app.api.routing import Cursor, JsonAnswer, Limit, new_router
+from palate_app.api.routing import Cursor, JsonAnswer, Limit, OneOrMany, new_router
 from palate_app.api.service import CurrentService
 
 router = new_router("Ratings")
 
-OneOrMany = Annotated[
-    Annotated[NewRating, Tag(ONE)] | Annotated[list[NewRating], AT_MOST_A_BATCH, Tag(MANY)],
-    Discriminator(lambda body: MANY if isinstance(body, list) else ONE),
-]
-
 
 @router.post("/ratings", response_model=WriteCounts)
-async def add_ratings(service: CurrentService, body: Annotated[OneOrMany, Body()]) -> Response:
+async def add_ratings(
+    service: CurrentService, body: Annotated[OneOrMany[NewRating], Body()]
+) -> Response:
     """Store one rating or a list, all or nothing. The answer comes once they are on disk."""
     now = time.time()
     rows: list[ratings.RatingRow] = [
@@ -32,8 +27,7 @@ async def add_ratings(service: CurrentService, body: Annotated[OneOrMany, Body()
         )
         for new in (body if isinstance(body, list) else [body])
     ]
-    stored = await service.writes.submit(rows, len(rows))
-    return JsonAnswer({"stored": stored, "ignored": len(rows) - stored})
+    return JsonAnswer(await service.store(rows))
 
 
 @router.get("/users/{id:id}/ratings")

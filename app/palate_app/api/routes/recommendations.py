@@ -11,22 +11,24 @@ router = new_router("Recommendations")
 
 
 @router.get("/predict", response_model=schemas.Prediction)
-async def predict(service: CurrentService, user: Id, item: Id) -> Response:
+async def predict(service: CurrentService, user: Id, item: Id, at: schemas.At = None) -> Response:
     """The rating that this user would give this item. Unknown ids are not an error."""
-    return JsonAnswer(await service.predict(user, item))
+    return JsonAnswer(await service.predict(user, item, at))
 
 
 @router.post("/predict", response_model=schemas.Predictions)
-async def predict_many(service: CurrentService, body: schemas.Pairs) -> Response:
+async def predict_many(
+    service: CurrentService, body: schemas.Pairs, at: schemas.At = None
+) -> Response:
     """Predictions for many pairs, in their order."""
-    return JsonAnswer(await service.predict_many(body.pairs))
+    return JsonAnswer(await service.predict_many(body.pairs, body.at if at is None else at))
 
 
 @router.get("/users/{id:id}/top", response_model=schemas.TopList)
 async def top(
     service: CurrentService, id: Id, options: Annotated[schemas.ListOptions, Query()]
 ) -> Response:
-    """The best items that this user has not rated."""
+    """What this user is likeliest to want next."""
     return JsonAnswer(await service.top(id, options))
 
 

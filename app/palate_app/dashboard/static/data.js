@@ -7,7 +7,7 @@ const badLines = (lines) =>
 
 const imported = (report) =>
   card("Imported",
-    table("Counts", ["File", "Kind", "Rows", "Stored", "Ignored as older", "Skipped"],
+    table("Counts", ["File", "Kind", "Rows", "Stored", "Ignored", "Skipped"],
       report.files.map((file) => [file.name, file.kind, ...[file.rows, file.stored, file.ignored, file.skipped].map(count)])),
     report.scale_set && muted(`The rating scale is now ${report.scale_set.min} to ${report.scale_set.max}.`),
     badLines(report.bad_lines));
@@ -40,7 +40,7 @@ export function data() {
       muted("CSV, TSV, JSON Lines or Parquet, gzipped or not, or a MovieLens zip. The whole file is checked before any of it is stored."),
       h("form", { class: "grid", onsubmit: upload },
         field("File", h("input", { type: "file", name: "file", required: true })),
-        field("It holds", select("kind", ["ratings", "users", "items"])),
+        field("It holds", select("kind", ["ratings", "events", "users", "items"])),
         optional("Scale, if unusual", "scale", "0:2"),
         optional("Columns, if not recognised", "columns", "user=customer_no,rating=3"),
         optional("Encoding, if not UTF-8", "encoding", "cp1252"),

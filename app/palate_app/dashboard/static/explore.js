@@ -3,6 +3,7 @@ import { card, count, field, fixed, h, muted, redrawing } from "./dom.js";
 
 const BASIS = {
   ratings: "From their ratings.",
+  events: "From their events.",
   attributes: "From their attributes, as they have no ratings.",
   popularity: "What is most liked, as nothing is known of them.",
 };

@@ -10,7 +10,7 @@ function liveModel({ live, metadata_since_training: changes }) {
   return [
     h("p", {}, h("strong", {}, `Version ${live.version}: ${live.model}`), " ",
       live.pinned && h("span", { class: "tag" }, "pinned")),
-    muted(`Trained ${when(live.created_at)} on ${count(live.data.ratings)} ratings.`),
+    muted(`Trained ${when(live.created_at)} on ${count(live.data.ratings)} ratings and ${count(live.data.events)} events.`),
     live.load_error && h("p", { class: "notice" }, live.load_error),
     changes > 0 && muted(`It has not learned from ${count(changes)} later changes to users and items.`),
     live.pinned && muted("It was rolled back to, so automatic training waits until you train again."),
@@ -18,11 +18,11 @@ function liveModel({ live, metadata_since_training: changes }) {
       ? [
         figures([
           ["Rating error (RMSE)", [fixed(scores.rmse, 3), h("small", {}, `${fixed(scores.baseline_rmse, 3)} with biases only`)]],
-          ["List quality (nDCG@10)", [fixed(scores.ndcg_at_10, 3), h("small", {}, `${fixed(scores.most_liked_ndcg_at_10, 3)} with the most liked`)]],
+          ["List quality (nDCG@10)", [fixed(scores.ndcg_at_10, 3), h("small", {}, `${fixed(scores.simple_ndcg_at_10 ?? scores.most_liked_ndcg_at_10, 3)} with the best simple list`)]],
         ]),
-        muted("Measured on held-out ratings. Lower error and higher quality are better."),
+        muted(scores.split === "replay" ? "Measured by replaying the latest activity in time order." : "Measured on data held out at random.", " Lower error and higher quality are better."),
       ]
-      : muted("It was not scored on held-out ratings."),
+      : muted("It was not scored."),
   ];
 }
 
@@ -41,13 +41,14 @@ export async function overview() {
       h("p", { class: "notice" }, `The import of ${name} has not finished. Training waits for it; if it was interrupted, run it again.`)),
     h("section", { class: "card", "aria-label": "Counts" }, figures([
       ["Ratings", count(stats.ratings)],
+      ["Events", count(stats.events)],
       ["Users", count(stats.users)],
       ["Items", count(stats.items)],
       ["Ratings since training", count(stats.ratings_since_training)],
     ])),
-    stats.ratings
+    stats.ratings || stats.events
       ? h("div", { class: "columns" },
-        card("Ratings by value", histogram(stats.histogram),
+        stats.ratings > 0 && card("Ratings by value", histogram(stats.histogram),
           muted(`The scale is ${scale.min} to ${scale.max}. Above ${liked_above} counts as liked.`)),
         card("Live model", liveModel(stats)))
       : firstSteps(),

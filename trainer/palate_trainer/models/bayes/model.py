@@ -13,9 +13,10 @@ from scipy import sparse
 from palate.kernels.compile import Floats
 from palate.model_settings import BaselineSettings, BayesSettings
 from palate.signals.groups import Grouping
+from palate.signals.terms import title_eras, title_words
 from palate_trainer.data.dataset import Dataset, Rows
 from palate_trainer.data.grouping import group_of_each, learn_groupings, relative_to_rest
-from palate_trainer.data.tags import indicator, tag_features, title_eras, title_words
+from palate_trainer.data.tags import indicator, tag_features
 from palate_trainer.models import baseline
 from palate_trainer.models.bayes.average import Average
 from palate_trainer.models.bayes.cuts import Cuts

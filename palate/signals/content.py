@@ -1,0 +1,196 @@
+"""Items that are described alike: cosines of TF-IDF, over title words and over genres."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from palate.artefacts.part import Part, with_room
+from palate.kernels.compile import Floats, Ints, Longs, Records, brief_kernel, u32
+from palate.kernels.spread import ENTRY, READINGS, Sums, find_slot, spread
+from palate.lists.candidates import strongest
+from palate.lists.eligible import Eligible
+from palate.signals.history import RECENT
+from palate.signals.signal import Profile, Signal, weights_by_item
+from palate.signals.terms import TAG
+
+GENRE_FIT = "genre fit"
+"""From 0 to 1. High only if the recent history keeps to a few genres, and the item has them."""
+_LOOSE_FIT, _FULL_FIT = 0.15, 0.5
+_FEW_ITEMS = 2
+_DEPTH = 40
+_SEARCHED_TERMS = 20
+_PROPOSED = 30
+
+
+@dataclass(frozen=True)
+class Content(Part):
+    PER_ITEM = ("spans", "entries")
+
+    vocabulary: Longs
+    """Sorted. A term is known by its place here."""
+    rarity: Floats
+    """Of each term, then of any other."""
+    spans: Ints
+    entries: Records
+    """Each item's terms."""
+    posting_spans: Ints
+    postings: Records
+    """For each term, the items that it matters most to."""
+
+    @classmethod
+    def blank(cls) -> Self:
+        table = np.zeros((0, 2), np.int32), np.zeros(0, ENTRY)
+        return cls(np.zeros(0, np.int64), np.ones(1, np.float32), *table, *table)
+
+
+def weigh_terms(
+    vocabulary: Longs, rarity: Floats, items: Sequence[set[int]]
+) -> tuple[Ints, Records]:
+    """Spans and entries, in which an item's words, and its genres, each have length 1."""
+    owners = np.repeat(np.arange(len(items)), [len(terms) for terms in items])
+    terms = np.fromiter(chain.from_iterable(map(sorted, items)), np.int64, len(owners))
+    places = np.searchsorted(vocabulary, terms)
+    is_known = np.append(vocabulary, -1)[places] == terms
+    weights = rarity[np.where(is_known, places, -1)]
+    vectors = 2 * owners + (terms >= TAG)
+    weights /= np.sqrt(np.bincount(vectors, weights**2))[vectors]
+    entries = np.empty(np.count_nonzero(is_known), ENTRY)
+    entries["key"], entries["weight"] = places[is_known], weights[is_known]
+    starts = np.searchsorted(owners[is_known], np.arange(len(items) + 1))
+    return spans_of(starts), entries
+
+
+def spans_of(starts: Longs) -> Ints:
+    return np.stack([starts[:-1], starts[1:]], axis=1).astype(np.int32)
+
+
+_View = tuple[Sums, Floats, float]
+
+
+class ContentSignal(Signal):
+    FEATURES = (
+        *(
+            f"{part} {reading}"
+            for part in ("words", "genres")
+            for reading in ("last", "recent", "long")
+        ),
+        GENRE_FIT,
+    )
+
+    def __init__(self, model: Content) -> None:
+        self._model, self._table = model, (model.spans, model.entries)
+        self._used = int(model.spans.max(initial=0))
+        self._first_tag = int(np.searchsorted(model.vocabulary, TAG))
+
+    def set_terms(self, terms: Mapping[int, set[int]]) -> None:
+        """Describe these rows anew. Until the next training, only other signals propose them."""
+        spans, entries = weigh_terms(self._model.vocabulary, self._model.rarity, [*terms.values()])
+        all_spans = with_room(self._table[0], max(terms, default=-1) + 1)
+        all_entries = with_room(self._table[1], self._used + len(entries))
+        self._table = all_spans, all_entries
+        for row, (first, end) in zip(terms, spans.tolist(), strict=True):
+            if all_entries[slice(*all_spans[row])].tobytes() != entries[first:end].tobytes():
+                span = self._used, self._used + end - first
+                all_entries[slice(*span)], self._used = entries[first:end], span[1]
+                all_spans[row] = span
+
+    def view(self, user: Profile, at: float) -> _View:
+        latest, readings = user.history.latest[:_DEPTH], user.history.readings
+        sums = spread(*self._table, latest, readings)
+        loyalty = _loyalty(sums.keys, sums.slots, *self._table, self._first_tag, latest, readings)
+        # Well into a visit, what came just before says more than any genre.
+        items = max(user.history.items, _FEW_ITEMS)
+        return sums, loyalty, _FEW_ITEMS / items if user.history.is_visiting(at) else 1.0
+
+    def propose(self, view: _View, eligible: Eligible) -> Ints:
+        model = self._model
+        found = spread(model.posting_spans, model.postings, *_telling(*view[0][:2], model.rarity))
+        return strongest(found.keys, found.values, _PROPOSED, *eligible)
+
+    def describe(self, view: _View, rows: Ints, out: Floats) -> None:
+        _cosines(*view[0], *view[1:], *self._table, self._first_tag, rows, out)
+
+    def credit(self, user: Profile, places: Longs, rows: Ints) -> Floats:
+        weights = weights_by_item(user.history, places, _DEPTH)
+        return _overlaps(*self._table, user.history.touched["row"][places], weights, rows)
+
+
+@brief_kernel
+def _telling(terms: Ints, values: Floats, rarity: Floats) -> tuple[Ints, Floats]:
+    """The few terms that are worth a search."""
+    worth = np.empty(len(terms), np.float32)
+    for j, term in enumerate(terms):
+        worth[j] = -(values[j, 0] + values[j, 1] + values[j, 2]) * rarity[term]
+    if len(terms) <= _SEARCHED_TERMS:
+        return terms, values
+    best = np.argpartition(worth, _SEARCHED_TERMS)[:_SEARCHED_TERMS]
+    return terms[best], values[best]
+
+
+@brief_kernel
+def _loyalty(
+    terms: Ints,
+    slots: Ints,
+    spans: Ints,
+    entries: Records,
+    first_tag: int,
+    latest: Ints,
+    readings: Floats,
+) -> Floats:
+    """Each genre's mean weight in the recent items, times the square of the share that have it."""
+    weights, counts, items = np.zeros(len(terms), np.float32), np.zeros(len(terms), np.float32), 0
+    for place, row in enumerate(latest[:RECENT]):
+        if readings[place, 1] > 0 and row < len(spans):
+            items += 1
+            for entry in entries[spans[row, 0] : spans[row, 1]]:
+                at = slots[find_slot(slots, terms, entry.key)]
+                if at and entry.key >= first_tag:
+                    weights[at - 1] += entry.weight
+                    counts[at - 1] += 1
+    weights *= (counts / max(items, 1)) ** 2 / (items + 1)
+    return weights
+
+
+@brief_kernel
+def _cosines(
+    terms: Ints,
+    values: Floats,
+    slots: Ints,
+    loyalty: Floats,
+    need: float,
+    spans: Ints,
+    entries: Records,
+    first_tag: int,
+    rows: Ints,
+    out: Floats,
+) -> None:
+    out[:] = 0
+    for j, row in enumerate(rows):
+        if row < len(spans):
+            for entry in entries[spans[row, 0] : spans[row, 1]]:
+                place = slots[find_slot(slots, terms, entry.key)]
+                if place:
+                    first = READINGS * (entry.key >= first_tag)
+                    for reading in range(READINGS):
+                        out[first + reading, j] += entry.weight * values[u32(place - 1), reading]
+                    out[-1, j] += entry.weight * loyalty[u32(place - 1)]
+        out[-1, j] = need * min(max((out[-1, j] - _LOOSE_FIT) / (_FULL_FIT - _LOOSE_FIT), 0), 1)
+
+
+@brief_kernel
+def _overlaps(spans: Ints, entries: Records, sources: Ints, weights: Floats, rows: Ints) -> Floats:
+    """Rows × sources. Each item's terms are in order."""
+    out = np.zeros((len(rows), len(sources)), np.float32)
+    for j, source in enumerate(sources):
+        for i, row in enumerate(rows):
+            if weights[j] and max(source, row) < len(spans):
+                at, end = spans[source]
+                for entry in entries[spans[row, 0] : spans[row, 1]]:
+                    while at < end and entries[at].key < entry.key:
+                        at += 1
+                    if at < end and entries[at].key == entry.key:
+                        out[i, j] += weights[j] * entry.weight * entries[at].weight
+    return out

@@ -1,0 +1,69 @@
+"""What people choose soon after an item, and soon before it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from palate.artefacts.part import Part
+from palate.kernels.compile import Floats, Ints, Longs, Records, brief_kernel
+from palate.kernels.spread import ENTRY, Sums, look_up, spread
+from palate.lists.candidates import strongest
+from palate.lists.eligible import Eligible
+from palate.signals.history import RECENT
+from palate.signals.signal import Profile, Signal, weights_by_item
+
+
+@dataclass(frozen=True)
+class Neighbours(Part):
+    """Each row's strongest neighbours, as `spread` takes them."""
+
+    spans: Ints
+    entries: Records
+
+    @classmethod
+    def blank(cls) -> Self:
+        return cls(np.zeros((0, 2), np.int32), np.zeros(0, ENTRY))
+
+
+class _Sequence(Signal):
+    PROPOSED: int
+
+    def __init__(self, neighbours: Neighbours) -> None:
+        self._table = neighbours.spans, neighbours.entries
+
+    def view(self, user: Profile, at: float) -> Sums:
+        return spread(*self._table, user.history.latest[:RECENT], user.history.readings)
+
+    def propose(self, view: Sums, eligible: Eligible) -> Ints:
+        return strongest(view.keys, view.values, self.PROPOSED, *eligible)
+
+    def describe(self, view: Sums, rows: Ints, out: Floats) -> None:
+        look_up(*view, rows, out)
+
+    def credit(self, user: Profile, places: Longs, rows: Ints) -> Floats:
+        weights = weights_by_item(user.history, places, RECENT)
+        return _links(*self._table, user.history.touched["row"][places], weights, rows)
+
+
+class After(_Sequence):
+    FEATURES = ("after last", "after recent", "after long")
+    PROPOSED = 50
+
+
+class Before(_Sequence):
+    FEATURES = ("before last", "before recent", "before long")
+    PROPOSED = 15
+
+
+@brief_kernel
+def _links(spans: Ints, entries: Records, sources: Ints, weights: Floats, rows: Ints) -> Floats:
+    out, order = np.zeros((len(rows), len(sources)), np.float32), np.argsort(rows)
+    ordered = rows[order]
+    for j, source in enumerate(sources):
+        if weights[j] and source < len(spans):
+            for entry in entries[spans[source, 0] : spans[source, 1]]:
+                at = np.searchsorted(ordered, entry.key)
+                if at < len(rows) and ordered[at] == entry.key:
+                    out[order[at], j] = weights[j] * entry.weight
+    return out
