@@ -1,4 +1,4 @@
-"""Palate: a recommendation service for products that collect ratings."""
+"""Palate: a recommendation service for products with ratings or events."""
 
 from typing import TYPE_CHECKING, Any
 

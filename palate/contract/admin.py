@@ -61,9 +61,7 @@ class VersionSummary(BaseModel):
     learning_curve: list[float] = Field(description="Training error after each epoch.")
     notes: list[str]
     fit_seconds: float = Field(description="For the rating model, at its resolved settings.")
-    total_seconds: float = Field(
-        description="With the signals, the ranker and any choice of settings."
-    )
+    total_seconds: float = Field(description="With the pick model and any choice of settings.")
 
 
 class Version(VersionSummary):

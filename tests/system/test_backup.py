@@ -141,7 +141,7 @@ def test_a_restore_that_stops_half_way_changes_nothing(archive, live, db, settin
         if share > 0.8:
             raise KeyboardInterrupt
 
-    live.post("/ratings", json={"user": "u1", "item": "later", "rating": 1})
+    live.post("/ratings", json={"user": "u1", "item": "i0", "rating": 1})
     before, folders = everything(live), set((settings.home / "artefacts").iterdir())
     with pytest.raises(KeyboardInterrupt):
         restore(archive, db, settings, Progress(interrupt))

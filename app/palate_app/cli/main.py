@@ -9,7 +9,7 @@ from palate.errors import PalateError
 from palate_app.cli import backup, data, demo, models, serving, training
 
 cli = typer.Typer(
-    help="A recommendation service for products that collect ratings.",
+    help="A recommendation service for products with ratings or events.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -1,6 +1,5 @@
 """One training: score on held-out data, then refit on all of it."""
 
-import time
 from dataclasses import dataclass
 
 from palate.artefacts.model import Model
@@ -40,7 +39,6 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
     snapshot = read_snapshot(db, progress)
     state, data = snapshot.state, to_dataset(snapshot)
     del snapshot
-    started = time.perf_counter()
     course = Course(request.model, data, parse_settings(request.model, request.params))
     metrics = objection = None
     evaluating = request.evaluate and len(data.log) >= FEWEST_TO_HOLD_OUT
@@ -88,7 +86,7 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
         learning_curve=fit.learning_curve[:: -(-len(fit.learning_curve) // _CURVE_POINTS) or 1],
         notes=notes,
         fit_seconds=fit.seconds,
-        total_seconds=time.perf_counter() - started,
+        total_seconds=fit.total_seconds,
     )
     run.part(0.98, 1, "Saving")
     return Candidate(fit.model, summary, objection, state.instance)

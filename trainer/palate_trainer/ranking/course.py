@@ -4,7 +4,6 @@ Each round hides the end of the log, fits the signals on the rest and asks about
 When the ranker has learned from that, the signals are fitted on everything.
 """
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -114,8 +113,7 @@ class Course:
 
 
 def fit_whole(name: str, data: Dataset, settings: ModelSettings, run: Run) -> Fit:
-    started, course = time.perf_counter(), Course(name, data, settings)
+    course = Course(name, data, settings)
     fit = course.fit(data, run.part(0, 0.5))
     course.study_all(course.rounds, run.part(0.5, 0.9, "Asking about the past"))
-    fit = course.graduate(fit, run.part(0.9, 1, "Teaching the ranker"))
-    return replace(fit, total_seconds=time.perf_counter() - started)
+    return course.graduate(fit, run.part(0.9, 1, "Teaching the ranker"))
