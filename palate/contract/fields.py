@@ -35,10 +35,9 @@ _LARGEST_WHOLE = 10 ** (limits.ID_LENGTH - 1)
 
 def _one_of(rule: str, *choices: core_schema.CoreSchema) -> GetPydanticSchema:
     """A union that is checked without calling Python and fails with one plain message."""
-    union = core_schema.union_schema(
-        list(choices), mode="left_to_right", custom_error_type="invalid", custom_error_message=rule
-    )
-    return GetPydanticSchema(lambda _type, _handler: union)
+    union = core_schema.union_schema(list(choices), mode="left_to_right")
+    checked = core_schema.custom_error_schema(union, "invalid", custom_error_message=rule)
+    return GetPydanticSchema(lambda _type, _handler: checked)
 
 
 Id = Annotated[
@@ -105,7 +104,7 @@ Name = Annotated[str, _text(1, limits.ID_LENGTH)]
 EventType = Annotated[
     str,
     _one_of(
-        f"a type is a name of 1 to {limits.TYPE_LENGTH} characters, such as view or purchase",
+        f"a type is a name of 1 to {limits.TYPE_LENGTH} characters on one line, such as view",
         core_schema.str_schema(
             strict=True,
             strip_whitespace=True,

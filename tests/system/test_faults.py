@@ -167,7 +167,7 @@ def test_a_damaged_artefact_is_named_and_the_server_recovers(
 
 def test_a_full_disk_is_named_loses_nothing_and_passes(request, settings, mount):
     settings.home.mkdir()
-    mount("-t", "tmpfs", "-o", "size=8m", "tmpfs", settings.home)
+    mount("-t", "tmpfs", "-o", "size=24m", "tmpfs", settings.home)
     api, _ = request.getfixturevalue("live"), request.getfixturevalue("trainer")
     batch = [{"user": "big", "item": n, "rating": 3} for n in range(10_000)]
     with suppress(OSError), (settings.home / "filler").open("wb", 0) as filler:

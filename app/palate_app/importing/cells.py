@@ -58,7 +58,9 @@ def read_number(cell: Any, delimiter: str | None) -> float:
         raise ValueError("is missing")
     if isinstance(cell, str):
         cell = cell.strip().replace("\N{MINUS SIGN}", "-")
-        if comma := _DECIMAL_COMMA.fullmatch(cell):
+        if grouped := _THOUSANDS.fullmatch(cell):
+            cell = cell.replace(grouped[1], "").replace(",", ".")
+        elif comma := _DECIMAL_COMMA.fullmatch(cell):
             if len(comma[1]) == 3 and delimiter != ";":
                 raise ValueError("could be a decimal or thousands; write it with a point")
             cell = cell.replace(",", ".")
@@ -127,8 +129,8 @@ def read_attribute(cell: Any, delimiter: str | None) -> Any:
                 return int(text)
             if "." in text or len(number[2]) != 4 or delimiter == ";":
                 return read_number(text, delimiter)
-        if grouped := _THOUSANDS.fullmatch(text):
-            return float(text.replace(grouped[1], "").replace(",", "."))
+        if _THOUSANDS.fullmatch(text):
+            return read_number(text, delimiter)
         return {"true": True, "false": False}.get(text.lower(), text)
     if isinstance(cell, Decimal):
         return float(cell)

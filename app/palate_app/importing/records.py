@@ -6,6 +6,7 @@ from itertools import repeat
 from typing import Any, NamedTuple
 
 from palate.contract.admin import ImportOptions, Kind
+from palate.errors import InvalidInput
 from palate.scale import Scale
 from palate.store.new_ids import RULE, proxies_misread
 from palate_app.importing import cells
@@ -63,8 +64,13 @@ class Records:
             for field, index in self._layout[1].items()
             if not (field == "type" and self._type and self._kind == "events")
         }
-        if self._kind == "events":
-            values.setdefault("type", [self._type or "view"] * len(block.lines))
+        if self._kind == "events" and "type" not in values:
+            if not self._type and len(values) < len(block.columns):
+                raise InvalidInput(
+                    "found no column for the type. Name it with --columns type=COLUMN, or give "
+                    "all the events one type with --type NAME."
+                )
+            values["type"] = [self._type or "view"] * len(block.lines)
         if self._kind == "users":
             values = self._with_attributes_joined(values, faults)
         absent = [None] * len(block.lines)

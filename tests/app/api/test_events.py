@@ -107,17 +107,19 @@ def test_files_of_events_come_in_and_go_out_unchanged(api, settings, tmp_path):
         return api.post(f"/admin/import?kind=events{query}", content=text).json()
 
     assert (
-        upload("VisitorId;Event;ItemId;Time;Amount\n1;cart;a;2024-01-31;2,5\n1;view;a;;\n")[
+        upload("VisitorId;Event;ItemId;Time;Amount\n1;cart;a;2024-01-31;1.002,5\n1;view;a;;\n")[
             "stored"
         ]
         == 2
     )
     assert upload("SessionId\tItemId\n2\tb\n2\tb\n", "&type=click")["ignored"] == 1
     assert "looks like a time" in upload("1,a,1700000000\n")["detail"]
+    assert "--type NAME" in upload("user,item,what\n1,a,buy\n")["detail"]
+    assert "on one line" in upload('user,item,type\n1,a,"b\nuy"\n')["detail"]
     rows = exported(api)
     assert [tuple(row.values()) for row in rows] == [
         ("1", "a", "view", None, None),
-        ("1", "a", "cart", 1706659200, 2.5),
+        ("1", "a", "cart", 1706659200, 1002.5),
         ("2", "b", "click", None, None),
     ]
     run_palate(settings, "export", tmp_path / "e.parquet", "--kind", "events")
