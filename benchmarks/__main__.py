@@ -8,6 +8,7 @@ from pathlib import Path
 SUITES = [
     "replay",
     "next_item",
+    "goal",
     "accuracy",
     "lists",
     "cold_start",
