@@ -33,6 +33,11 @@ def only_on(database):
     return pytest.mark.parametrize("settings", [database], indirect=True)
 
 
+slow_on_postgres = pytest.mark.parametrize(
+    "settings", ["sqlite", pytest.param("postgres", marks=pytest.mark.slow)], indirect=True
+)
+
+
 def need(found, reason):
     """Skip without `found`, except in CI, where nothing may skip."""
     if not found:

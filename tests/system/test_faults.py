@@ -22,7 +22,17 @@ from palate.store.dump import dump
 from palate_app.cli.supervisor import supervised_trainer
 from palate_trainer.jobs.publishing import publish
 from palate_trainer.jobs.training import train
-from tests.support import ADMIN, QUICK, eventually, fill, finished, only_on, run_palate, trained
+from tests.support import (
+    ADMIN,
+    QUICK,
+    eventually,
+    fill,
+    finished,
+    only_on,
+    run_palate,
+    slow_on_postgres,
+    trained,
+)
 
 PAIR = "/predict?user=u1&item=i1"
 
@@ -63,6 +73,7 @@ def test_killing_the_api_loses_no_acknowledged_rating(serve, db):
     assert set(Counter((user, item[:-1]) for user, item in stored).values()) == {2}
 
 
+@slow_on_postgres
 def test_killing_the_trainer_at_any_stage_keeps_the_old_model_and_retries(
     serve, first_version, db, settings
 ):

@@ -21,10 +21,12 @@ from tests.support import (
     need,
     only_on,
     run_palate,
+    slow_on_postgres,
     trained,
 )
 
 
+@slow_on_postgres
 def test_movielens_from_import_to_lists(serve, settings, real_data):
     assert "scale is now 1 to 5" in run_palate(settings, "import", real_data / "ml-100k").stdout
     http = serve().http
