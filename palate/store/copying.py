@@ -32,15 +32,14 @@ def take_copy(db: Database, copy: Database, progress: Progress) -> dict[str, int
         return _copy_tables(source, write, progress)
 
 
-def put_back(copy: Database, write: Write, instance: str, progress: Progress) -> dict[str, int]:
+def put_back(copy: Database, write: Write, instance: str, progress: Progress) -> None:
     """Replace all of a store, which is known as `instance` from then on."""
     with copy.snapshot() as source:
-        counts = _copy_tables(source, write, progress)
+        _copy_tables(source, write, progress)
     write.connection.execute(update(state).values(instance=instance))
     for number in write.connection.scalars(select(versions.c.version)).all():
         moved = update(versions).values(folder=folder_name(number, instance))
         write.connection.execute(moved.where(versions.c.version == number))
-    return counts
 
 
 def holds_data(connection: Connection) -> bool:

@@ -12,7 +12,7 @@ from palate.errors import InvalidInput
 from palate.store.arrivals import BULK, announce, find_arrivals
 from palate.store.database import Database, Write
 from palate.store.items import ensure_items
-from palate.store.state import mark_catalogue_changed
+from palate.store.state import mark_catalogue_changed, read_types
 from palate.store.tables import event_types, events, items
 from palate.store.users import find_user, touch_users
 
@@ -73,10 +73,6 @@ def _stored_keys(write: Write, keys: Collection[_Key]) -> set[_Key]:
         " AND item_key = column3 AND type_key = column4) = 1"
     )
     return {(row[0], row[1], row[2], row[3]) for row in found}
-
-
-def read_types(connection: Connection) -> dict[int, str]:
-    return dict(connection.execute(select(event_types.c.key, event_types.c.name)).all())
 
 
 def require_few_types(stored: Iterable[str], more: Iterable[str]) -> None:

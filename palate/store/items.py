@@ -12,8 +12,14 @@ from palate.errors import NotFound
 from palate.store.database import Database, Write
 from palate.store.new_ids import require_creatable
 from palate.store.paging import page
-from palate.store.state import State, count_metadata_written, mark_catalogue_changed, read_state
-from palate.store.tables import event_types, events, items, ratings, users
+from palate.store.state import (
+    State,
+    count_metadata_written,
+    mark_catalogue_changed,
+    read_state,
+    read_types,
+)
+from palate.store.tables import events, items, ratings, users
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
@@ -118,8 +124,7 @@ def items_changed_since(db: Database, revision: int) -> tuple[State, Sequence[An
     query = select(*(column for column in items.c if column is not items.c.search))
     with db.snapshot() as connection:
         changed = connection.execute(query.where(items.c.revision > revision)).all()
-        types = connection.execute(select(event_types.c.key, event_types.c.name)).all()
-        return read_state(connection), changed, dict(types)
+        return read_state(connection), changed, read_types(connection)
 
 
 def no_such_item(item: str) -> NotFound:

@@ -53,6 +53,12 @@ def read_state(connection: Connection) -> State:
     )
 
 
+def read_types(connection: Connection) -> dict[int, str]:
+    """The names of the types of event, by key."""
+    types = tables.event_types
+    return dict(connection.execute(select(types.c.key, types.c.name)).all())
+
+
 def get_state(db: Database) -> State:
     with db.read() as connection:
         return read_state(connection)

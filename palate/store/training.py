@@ -11,9 +11,9 @@ from palate.activity import UNDATED
 from palate.kernels.compile import Doubles, Ints
 from palate.progress import Progress
 from palate.store.database import Database
-from palate.store.events import NO_TIME, read_types
+from palate.store.events import NO_TIME
 from palate.store.imports import ImportRunning, require_whole_imports
-from palate.store.state import State, read_state
+from palate.store.state import State, read_state, read_types
 from palate.store.tables import items, users
 
 _USERS_PER_QUERY = 2_000

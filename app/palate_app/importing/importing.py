@@ -13,11 +13,11 @@ from palate.progress import SILENT, Progress
 from palate.scale import Scale
 from palate.store import Database, imports
 from palate.store.database import Write
-from palate.store.events import merge_events, read_types, require_few_types
+from palate.store.events import merge_events, require_few_types
 from palate.store.items import merge_items
 from palate.store.new_ids import refuses_id
 from palate.store.ratings import RatingRow, has_ratings, merge_ratings
-from palate.store.state import StoreReplaced, get_state, set_scale
+from palate.store.state import StoreReplaced, get_state, read_types, set_scale
 from palate.store.users import merge_users
 from palate_app.importing.checking import BAD_LINES_NAMED, Checked, check, usual_scale
 from palate_app.importing.records import Rules

@@ -123,7 +123,8 @@ class Catalogue:
                     terms[row] = item_terms(title, genres or ())
             shelved[row] = None if hidden or item is None else genres or ()
         self._scorer.new_items.describe(described)
-        self._scorer.content.set_terms(terms)
+        if terms:
+            self._scorer.content.set_terms(terms)
         self.shelves.place(self._scorer.size, shelved)
 
     def _make_rows(self, changed: Sequence[Any]) -> None:

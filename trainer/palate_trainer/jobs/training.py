@@ -16,7 +16,7 @@ from palate_trainer.fitting import fit_model
 from palate_trainer.jobs.gate import rating_objection
 from palate_trainer.models.choosing import FEWEST_TO_HOLD_OUT
 from palate_trainer.numerics.measures import rmse
-from palate_trainer.ranking.course import Course
+from palate_trainer.ranking.course import Course, fit_whole
 from palate_trainer.ranking.questions import Window
 from palate_trainer.run import Run
 
@@ -39,21 +39,18 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
     snapshot = read_snapshot(db, progress)
     state, data = snapshot.state, to_dataset(snapshot)
     del snapshot
-    course = Course(request.model, data, parse_settings(request.model, request.params))
+    settings = parse_settings(request.model, request.params)
     metrics = objection = None
     evaluating = request.evaluate and len(data.log) >= FEWEST_TO_HOLD_OUT
     if evaluating:
+        course = Course(request.model, data, settings)
         step = run.part(0.03, 0.65, f"Scoring {request.model} on held-out data")
         metrics, objection = _try_out(course, step)
-    fit = course.fit(
-        data,
-        run.part(
-            0.65 if evaluating else 0.03, 0.9 if evaluating else 0.5, f"Fitting {request.model}"
-        ),
-    )
-    if not evaluating:
-        course.study_all(course.rounds, run.part(0.5, 0.9, "Asking about the past"))
-    fit = course.graduate(fit, run.part(0.9, 0.98, "Teaching the ranker"))
+        fit = course.fit(data, run.part(0.65, 0.9, f"Fitting {request.model}"))
+        fit = course.graduate(fit, run.part(0.9, 0.98, "Teaching the ranker"))
+    else:
+        step = run.part(0.03, 0.98, f"Fitting {request.model}")
+        fit = fit_whole(request.model, data, settings, step)
     notes = list(fit.notes)
     if request.evaluate and not evaluating:
         notes.append(f"Not scored: that takes at least {FEWEST_TO_HOLD_OUT} ratings and events.")

@@ -51,11 +51,11 @@ class Course:
     def __init__(self, name: str, data: Dataset, settings: ModelSettings) -> None:
         check_fit(name, data, settings)
         assert isinstance(settings, ServedSettings)
-        if settings.pick_factors is None and is_dated(data) and len(data.log) >= _SMALLEST_LOG:
+        self._is_teachable = len(data.log) >= _SMALLEST_LOG
+        if settings.pick_factors is None and is_dated(data) and self._is_teachable:
             settings = settings.model_copy(update={"pick_factors": _PICK_FACTORS})
         self._name, self._data, self._settings = name, data, settings
         self._terms = read_terms(data)
-        self._is_teachable = len(data.log) >= _SMALLEST_LOG
         count = int(np.clip(_ROWS_TO_ASK_FROM // len(data.log), 2, _MOST_ROUNDS))
         self.rounds = rounds(data, count)
         self._lessons: list[Lessons] = []
