@@ -12,6 +12,7 @@ SUITES = [
     "accuracy",
     "lists",
     "cold_start",
+    "rules",
     "papers",
     "fitting",
     "serving",

@@ -95,7 +95,7 @@ def fill(db):
         users.put_users(write, {f"u{n}": each for n, each in enumerate(data.attributes)})
         fields = zip(data.titles, data.genres, strict=True)
         items.put_items(
-            write, {f"i{n}": {"title": t, "genres": g} for n, (t, g) in enumerate(fields)}
+            write, [(f"i{n}", {"title": t, "genres": g}) for n, (t, g) in enumerate(fields)]
         )
         ratings.merge_ratings(
             write, [(f"u{u}", f"i{i}", float(r), 1e9 + (u * i) % 97) for u, i, r in rows]
@@ -229,7 +229,7 @@ def check_demo(spawn, command, env, folder):
     http, printed = demo.serving(port).http, demo.log.read_text()
     assert "generated" in printed
     urls = re.findall(r"curl '(.*)'", printed)
-    assert [http.get(url, headers={"Authorization": ""}).status_code for url in urls] == [200] * 3
+    assert [http.get(url, headers={"Authorization": ""}).status_code for url in urls] == [200] * 5
     key = re.search(r"#key=(\w+)", printed)[1]
     assert http.get("/admin/stats", headers={"Authorization": f"Bearer {key}"}).json()["live"]
     assert all(http.get(path).is_success for path in ("/", "/static/dashboard/main.js", "/docs"))

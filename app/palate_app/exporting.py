@@ -31,24 +31,30 @@ def format_of(name: str) -> FileFormat:
 
 def export(db: Database, kind: Kind, file_format: FileFormat, target: IO[bytes]) -> int:
     """Write every row of this kind as of one moment, and return how many there were."""
+    return write_table(FIELDS[kind], dump(db, kind), file_format, target)
+
+
+def write_table(
+    fields: Sequence[str], given: _Blocks, file_format: FileFormat, target: IO[bytes]
+) -> int:
     count = 0
 
     def blocks() -> _Blocks:
         nonlocal count
-        for rows in dump(db, kind):
+        for rows in filter(None, given):
             count += len(rows)
             yield rows
 
     if file_format == "parquet":
-        _write_parquet(FIELDS[kind], blocks(), target)
+        _write_parquet(fields, blocks(), target)
     elif file_format == "jsonl":
         for rows in blocks():
-            records = (dict(zip(FIELDS[kind], map(_compact, row), strict=True)) for row in rows)
+            records = (dict(zip(fields, map(_compact, row), strict=True)) for row in rows)
             target.write(b"\n".join(map(orjson.dumps, records)) + b"\n")
     else:
         text = io.TextIOWrapper(target, "utf-8", newline="")
         writer = csv.writer(text, delimiter="," if file_format == "csv" else "\t")
-        writer.writerow(FIELDS[kind])
+        writer.writerow(fields)
         for rows in blocks():
             writer.writerows(map(_spreadsheet_cell, row) for row in rows)
         text.detach()
@@ -74,10 +80,9 @@ def _write_parquet(fields: Sequence[str], blocks: _Blocks, target: IO[bytes]) ->
     import pyarrow.parquet
 
     types = {
-        "rating": pyarrow.float64(),
-        "timestamp": pyarrow.float64(),
-        "value": pyarrow.float64(),
-        "genres": pyarrow.list_(pyarrow.string()),
+        **dict.fromkeys(["rating", "timestamp", "value", "added_at", "score"], pyarrow.float64()),
+        **dict.fromkeys(["genres", "because", "why"], pyarrow.list_(pyarrow.string())),
+        "rank": pyarrow.int32(),
         "hidden": pyarrow.bool_(),
     }
     schema = pyarrow.schema([(field, types.get(field, pyarrow.string())) for field in fields])

@@ -16,7 +16,7 @@ from palate.signals.items import Items
 from palate.signals.picks import PickModel
 from palate.signals.rating.model import RatingModel
 from palate.signals.sequence import Neighbours
-from palate.signals.site import Site
+from palate.signals.site import Debuts, Site, Survey
 from palate.signals.trends import Trends
 
 
@@ -35,6 +35,8 @@ class Model:
     flow: Flow = field(default_factory=Flow.blank)
     content: Content = field(default_factory=Content.blank)
     trends: Trends = field(default_factory=Trends.blank)
+    debuts: Debuts = field(default_factory=Debuts.blank)
+    survey: Survey = field(default_factory=Survey.blank)
     ranker: Ranker = field(default_factory=Ranker.blank)
 
     @property

@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
+from urllib.parse import quote
 
 import httpx
 import orjson
@@ -14,14 +14,15 @@ from pydantic import BaseModel, TypeAdapter
 
 from ..contract import admin, limits, schemas
 from ..contract.fields import Id
+from .options import AnyId, SavedOptions, SimilarOptions, Time, TopOptions
 from .transport import connect, request
 
-AnyId = str | int
-Time = float | datetime | None
 _Answer = TypeVar("_Answer", bound=BaseModel)
 _Page = TypeVar("_Page", bound=schemas.Page)
 _id = TypeAdapter[str](Id).validate_python
 _FILE_TIMEOUT = 3600
+_IDS_IN_A_URL = 100
+_DESCRIBED_AT_A_TIME = 500
 
 
 class ApiError(Exception):
@@ -117,69 +118,59 @@ class Client:
         return [prediction for answer in answers for prediction in answer.predictions]
 
     def top(
-        self,
-        user: AnyId,
-        n: int = 10,
-        *,
-        offset: int = 0,
-        genre: str | Sequence[str] = (),
-        exclude: Sequence[AnyId] = (),
-        rank_by: schemas.RankBy = "relevance",
-        explain: bool = False,
-        at: Time = None,
-        seen: schemas.Seen = "auto",
+        self, user: AnyId | None = None, n: int | None = None, **options: Unpack[TopOptions]
     ) -> schemas.TopList:
-        options = _filters(n, offset, genre, exclude) | {
-            "rank_by": rank_by,
-            "explain": explain,
-            "at": at,
-            "seen": seen,
-        }
-        return self._ask(schemas.TopList, "GET", "/user/top", id=_id(user), **options)
+        """Without a user, the list for a stranger."""
+        given = _options(n, options)
+        if "candidates" in given or len(given.get("exclude", ())) > _IDS_IN_A_URL:
+            return self._ask(schemas.TopList, "POST", "/top", given | {"user": user})
+        if user is None:
+            return self._ask(schemas.TopList, "GET", "/top", **given)
+        return self._ask(schemas.TopList, "GET", "/user/top", id=_id(user), **given)
 
     def top_for_visitor(
         self,
         ratings: Mapping[str, float] | Mapping[int, float] | Iterable[Mapping[str, Any]] = (),
-        n: int = 10,
+        n: int | None = None,
         *,
         events: Iterable[Mapping[str, Any]] = (),
         attributes: Mapping[str, Any] | None = None,
-        candidates: Sequence[AnyId] | None = None,
-        offset: int = 0,
-        genre: str | Sequence[str] = (),
-        exclude: Sequence[AnyId] = (),
-        rank_by: schemas.RankBy = "relevance",
-        explain: bool = False,
-        at: Time = None,
-        seen: schemas.Seen = "auto",
+        user: AnyId | None = None,
+        **options: Unpack[TopOptions],
     ) -> schemas.TopList:
         """`ratings` maps item to rating, or lists {item, rating, timestamp?}. `events` lists
-        {item, type, timestamp?}."""
+        {item, type, timestamp?}. With `user`, they are added to that stored user's."""
         if isinstance(ratings, Mapping):
             ratings = [{"item": item, "rating": rating} for item, rating in ratings.items()]
-        body = _filters(n, offset, genre, exclude) | {
-            "ratings": list(ratings),
-            "attributes": attributes,
-            "candidates": candidates,
-            "rank_by": rank_by,
-            "explain": explain,
-            "events": list(events),
-            "at": at,
-            "seen": seen,
-        }
-        return self._ask(schemas.TopList, "POST", "/top", body)
+        history = {"ratings": list(ratings), "events": list(events), "attributes": attributes}
+        return self._ask(
+            schemas.TopList, "POST", "/top", _options(n, options) | history | {"user": user}
+        )
 
     def similar(
-        self,
-        item: AnyId,
-        n: int = 10,
-        *,
-        offset: int = 0,
-        genre: str | Sequence[str] = (),
-        exclude: Sequence[AnyId] = (),
+        self, item: AnyId, n: int | None = None, **options: Unpack[SimilarOptions]
     ) -> schemas.SimilarList:
-        filters = _filters(n, offset, genre, exclude)
-        return self._ask(schemas.SimilarList, "GET", "/item/similar", id=_id(item), **filters)
+        given = _options(n, options)
+        if given.get("candidates") == []:  # A URL cannot hold an empty list.
+            given["candidates"] = [item]
+        return self._ask(schemas.SimilarList, "GET", "/item/similar", id=_id(item), **given)
+
+    def put_scenario(self, name: str, **options: Unpack[SavedOptions]) -> admin.Scenario:
+        return self._ask(admin.Scenario, "PUT", _scenario(name), _options(None, options))
+
+    def scenarios(self) -> list[admin.Scenario]:
+        return self._ask(admin.Scenarios, "GET", "/admin/scenarios").scenarios
+
+    def delete_scenario(self, name: str) -> None:
+        self._send("DELETE", _scenario(name))
+
+    def put_users(self, users: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
+        """Any number of {id, attributes}."""
+        return self._write("/users", users, _DESCRIBED_AT_A_TIME)
+
+    def merge(self, user: AnyId, visitor: AnyId) -> schemas.Merged:
+        """Move the visitor's history into the user's account."""
+        return self._ask(schemas.Merged, "POST", "/user/merge", {"from": visitor}, id=_id(user))
 
     def put_user(self, user: AnyId, attributes: Mapping[str, Any]) -> schemas.User:
         return self._ask(schemas.User, "PUT", "/user", {"attributes": attributes}, id=_id(user))
@@ -200,10 +191,19 @@ class Client:
         title: str | None = None,
         genres: Sequence[str] | None = None,
         hidden: bool | None = None,
+        *,
+        description: str | None = None,
+        added_at: Time = None,
+        attributes: Mapping[str, Any] | None = None,
     ) -> schemas.Item:
-        """A field left as None keeps its value."""
+        """A field left as None keeps its value. An attribute given as None is removed."""
         body = _given(title=title, genres=genres, hidden=hidden)
+        body |= _given(description=description, added_at=added_at, attributes=attributes)
         return self._ask(schemas.Item, "PUT", "/item", body, id=_id(item))
+
+    def put_items(self, items: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
+        """Any number of {id} with the fields of `put_item`."""
+        return self._write("/items", items, _DESCRIBED_AT_A_TIME)
 
     def get_item(self, item: AnyId) -> schemas.Item:
         return self._ask(schemas.Item, "GET", "/item", id=_id(item))
@@ -312,8 +312,12 @@ class Client:
     def ready(self) -> admin.Readiness:
         return self._ask(admin.Readiness, "GET", "/readyz")
 
-    def _write(self, path: str, rows: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
-        sent = [self._ask(schemas.WriteCounts, "POST", path, batch) for batch in _batches(rows)]
+    def _write(
+        self, path: str, rows: Iterable[Mapping[str, Any]], size: int = limits.BATCH
+    ) -> schemas.WriteCounts:
+        sent = [
+            self._ask(schemas.WriteCounts, "POST", path, batch) for batch in _batches(rows, size)
+        ]
         return schemas.WriteCounts(
             stored=sum(each.stored for each in sent), ignored=sum(each.ignored for each in sent)
         )
@@ -345,20 +349,23 @@ def _checked(response: httpx.Response) -> httpx.Response:
     raise ApiError(response.status_code, problem["detail"], problem.get("errors", ()))
 
 
-def _filters(
-    n: int, offset: int, genre: str | Sequence[str], exclude: Sequence[AnyId]
-) -> dict[str, Any]:
-    genres, excluded = (
-        [each] if isinstance(each, str) else list(each) for each in (genre, exclude)
-    )
-    return {"n": n, "offset": offset, "genre": genres, "exclude": excluded}
+def _options(n: int | None, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Only what is set is sent, so that a scenario can set the rest."""
+    given = _given(**{"n": n, **options})
+    for name in given.keys() & schemas.REPEATABLE:
+        given[name] = [given[name]] if isinstance(given[name], str) else list(given[name])
+    return given
+
+
+def _scenario(name: str) -> str:
+    return f"/admin/scenarios/{quote(_id(name), safe='')}"
 
 
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _batches(rows: Iterable[Any]) -> Iterator[list[Any]]:
+def _batches(rows: Iterable[Any], size: int = limits.BATCH) -> Iterator[list[Any]]:
     remaining = iter(rows)
-    while batch := list(islice(remaining, limits.BATCH)):
+    while batch := list(islice(remaining, size)):
         yield batch

@@ -48,7 +48,7 @@ class DataCounts(BaseModel):
     events_written: int = 0
     metadata_written: int = 0
     described_users: int = Field(0, description="Those with attributes.")
-    described_items: int = Field(0, description="Those with a title or genres.")
+    described_items: int = Field(0, description="Those with more than an id.")
 
 
 class VersionSummary(BaseModel):
@@ -102,6 +102,15 @@ class SettingsChange(Request):
     accept_partial_imports: StrictBool = False
 
 
+class Scenario(BaseModel):
+    name: str
+    options: dict[str, Any]
+
+
+class Scenarios(BaseModel):
+    scenarios: list[Scenario]
+
+
 class HistogramBar(BaseModel):
     rating: float
     count: int
@@ -113,6 +122,7 @@ class Stats(BaseModel):
     event_types: dict[str, int]
     users: int
     items: int
+    item_attributes: list[str] = Field(description="The names that a filter may use.")
     histogram: list[HistogramBar]
     settings: StoreSettings
     live: Version | None

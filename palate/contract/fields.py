@@ -67,7 +67,7 @@ def _from_text(text: str) -> datetime | float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
 
 
-def _seconds(value: Any) -> float:
+def any_seconds(value: Any) -> float:
     if isinstance(value, str):
         value = _from_text(value)
     if isinstance(value, datetime):
@@ -83,13 +83,13 @@ def _seconds(value: Any) -> float:
 
 def epoch_seconds(value: Any) -> float:
     """Read epoch seconds, epoch milliseconds or an ISO 8601 date, which is UTC unless it says."""
-    if (seconds := _seconds(value)) > time.time() + limits.FUTURE_SECONDS:
+    if (seconds := any_seconds(value)) > time.time() + limits.FUTURE_SECONDS:
         raise ValueError("must lie between 1900 and one day from now, not far in the future")
     return seconds
 
 
 Timestamp = Annotated[float, PlainValidator(epoch_seconds, json_schema_input_type=float | str)]
-AnyTime = Annotated[float, PlainValidator(_seconds, json_schema_input_type=float | str)]
+AnyTime = Annotated[float, PlainValidator(any_seconds, json_schema_input_type=float | str)]
 
 
 def _text(shortest: int, longest: int) -> GetPydanticSchema:
@@ -100,6 +100,7 @@ def _text(shortest: int, longest: int) -> GetPydanticSchema:
 
 
 Title = Annotated[str, _text(0, limits.TITLE_LENGTH)]
+Description = Annotated[str, _text(0, limits.DESCRIPTION_LENGTH)]
 Name = Annotated[str, _text(1, limits.ID_LENGTH)]
 EventType = Annotated[
     str,
@@ -120,17 +121,26 @@ Genres = Annotated[
     AfterValidator(lambda genres: list(dict.fromkeys(genres))),
 ]
 
+_SHORT_TEXT = core_schema.str_schema(
+    strict=True, pattern=_NO_NUL, max_length=limits.ATTRIBUTE_LENGTH
+)
 AttributeValue = Annotated[
-    str | bool | int | float | None,
+    str | bool | int | float | list[str] | None,
     _one_of(
-        f"an attribute is a finite number, true, false, null or text of up to "
-        f"{limits.ATTRIBUTE_LENGTH} characters without NUL",
-        core_schema.str_schema(strict=True, pattern=_NO_NUL, max_length=limits.ATTRIBUTE_LENGTH),
+        f"an attribute is a finite number, true, false, null, text of up to "
+        f"{limits.ATTRIBUTE_LENGTH:,} characters without NUL, or a list of up to "
+        f"{limits.TEXTS_IN_A_LIST} such texts",
+        _SHORT_TEXT,
         core_schema.bool_schema(strict=True),
         core_schema.int_schema(strict=True, gt=-(2**63), lt=2**63),
         core_schema.float_schema(strict=True, allow_inf_nan=False),
         core_schema.none_schema(),
+        core_schema.list_schema(_SHORT_TEXT, max_length=limits.TEXTS_IN_A_LIST, fail_fast=True),
     ),
-    WithJsonSchema({"type": ["string", "number", "boolean", "null"]}),
+    WithJsonSchema(
+        {"type": ["string", "number", "boolean", "null", "array"], "items": {"type": "string"}}
+    ),
 ]
-Attributes = Annotated[dict[Name, AttributeValue], Field(max_length=limits.ATTRIBUTES_PER_USER)]
+Attributes = Annotated[dict[Name, AttributeValue], Field(max_length=limits.ATTRIBUTES)]
+ConditionText = Annotated[str, _text(0, limits.CONDITION_LENGTH)]
+Share = Annotated[float, Field(ge=0, le=1)]

@@ -2,15 +2,34 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, with_config
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    with_config,
+)
 from typing_extensions import TypedDict
 
 from . import limits
-from .fields import AnyTime, Attributes, EventType, Genres, Id, Name, Number, Timestamp, Title
+from .fields import (
+    AnyTime,
+    Attributes,
+    ConditionText,
+    Description,
+    EventType,
+    Genres,
+    Id,
+    Name,
+    Number,
+    Share,
+    Timestamp,
+    Title,
+)
+from .names import Basis, Likeness, RankBy, Seen
 
-Basis = Literal["ratings", "events", "attributes", "popularity"]
-RankBy = Literal["relevance", "rating", "trending"]
-Seen = Literal["auto", "exclude", "include", "only"]
 AT_MOST_A_BATCH = Field(max_length=limits.BATCH, fail_fast=True)
 At = Annotated[AnyTime | None, Field(description="The time of asking, now by default.")]
 
@@ -62,7 +81,17 @@ class Pairs(Request):
     at: At = None
 
 
+Ids = Annotated[list[Id], AT_MOST_A_BATCH]
+RuleTexts = Annotated[
+    list[ConditionText],
+    Field(max_length=limits.RULES),
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+]
+
+
 class ListFilters(Request):
+    """What every list takes."""
+
     n: int = Field(10, ge=1, le=limits.LIST_LENGTH)
     offset: int = Field(0, ge=0, le=limits.LIST_OFFSET)
     genre: list[Name] = Field(
@@ -70,23 +99,44 @@ class ListFilters(Request):
         max_length=limits.GENRES_PER_ITEM,
         description="Keep items with any of these genres.",
     )
-    exclude: Annotated[list[Id], AT_MOST_A_BATCH] = Field(default_factory=list)
+    exclude: Ids = Field(default_factory=list)
+    candidates: Ids | None = Field(None, description="Rank only these items.")
+    at: At = None
+    seen: Seen = Field("auto", description="Whether items that the user has touched may be listed.")
+    seen_as: EventType | None = Field(None, description="Only items with such an event of theirs.")
+    filter: RuleTexts = Field(default_factory=list, description="price < 50 AND in_stock")
+    boost: RuleTexts = Field(default_factory=list, description="2:brand = 'Acme'")
+    max_per: RuleTexts = Field(default_factory=list, description="brand:2")
+    novelty: Share = Field(0, description="Away from the popular.")
+    diversity: Share = Field(0, description="Away from near duplicates.")
+    explore: Share = Field(0, description="The share of slots for new items.")
+    scenario: Name | None = Field(None, description="A saved set of options.")
+
+
+REPEATABLE = ("genre", "exclude", "candidates", "filter", "boost", "max_per")
 
 
 class ListOptions(ListFilters):
     rank_by: RankBy = "relevance"
     explain: bool = False
-    at: At = None
-    seen: Seen = Field("auto", description="Whether items that the user has touched may be listed.")
+
+
+class SimilarOptions(ListFilters):
+    user: Id | None = Field(None, description="Leave out what `seen` does for this user.")
+    kind: Likeness = "alike"
+
+
+class SavedOptions(ListOptions):
+    """Each route takes those that it knows."""
+
+    kind: Likeness = "alike"
 
 
 class Visitor(ListOptions):
+    user: Id | None = Field(None, description="A stored user, to whose history this one is added.")
     ratings: Annotated[list[VisitorRating], AT_MOST_A_BATCH] = Field(default_factory=list)
     events: Annotated[list[VisitorEvent], AT_MOST_A_BATCH] = Field(default_factory=list)
     attributes: Attributes | None = None
-    candidates: Annotated[list[Id], AT_MOST_A_BATCH] | None = Field(
-        None, description="Rank only these items."
-    )
 
 
 class Replacement(Request):
@@ -97,12 +147,36 @@ class UserBody(Replacement):
     attributes: Attributes = Field(default_factory=dict)
 
 
+class NewUser(UserBody):
+    id: Id = Field(validation_alias=AliasChoices("id", "user"))
+
+
+class Merge(Request):
+    source: Id = Field(alias="from", description="The visitor, who is then removed.")
+
+
+class Merged(BaseModel):
+    """How many the account has gained."""
+
+    ratings: int
+    events: int
+
+
 class ItemBody(Replacement):
     """A field that is left out keeps its value."""
 
     title: Title | None = None
     genres: Genres = Field(default_factory=list)
     hidden: StrictBool = False
+    description: Description | None = None
+    added_at: AnyTime | None = None
+    attributes: Attributes = Field(
+        default_factory=dict, description="Merged by name. Null removes one."
+    )
+
+
+class NewItem(ItemBody):
+    id: Id = Field(validation_alias=AliasChoices("id", "item"), exclude=True)
 
 
 class WriteCounts(BaseModel):
@@ -170,6 +244,9 @@ class Item(BaseModel):
     title: str | None
     genres: list[str]
     hidden: bool
+    description: str | None
+    added_at: float | None
+    attributes: dict[str, Any]
 
 
 class StoredRating(BaseModel):

@@ -6,26 +6,6 @@ from palate.kernels.compile import Doubles, Ints, routine
 
 
 @routine
-def find_banned(banned: Ints, at: int, row: int) -> tuple[bool, int]:
-    """Whether `row` is in the sorted `banned`, and the place to look from for a later row."""
-    while at < len(banned) and banned[at] < row:
-        at += 1
-    return at < len(banned) and banned[at] == row, at
-
-
-@routine
-def is_among(ordered: Ints, row: int) -> bool:
-    low, high = 0, len(ordered)
-    while low < high:
-        middle = (low + high) >> 1
-        if ordered[middle] < row:
-            low = middle + 1
-        else:
-            high = middle
-    return low < len(ordered) and ordered[low] == row
-
-
-@routine
 def offer(rows: Ints, scores: Doubles, kept: int, row: int, score: float) -> tuple[int, float]:
     """How many rows are kept after this one, and the score that the next must beat."""
     if kept < len(rows):

@@ -1,4 +1,4 @@
-"""The second stage of a list: the few eligible items that a signal thinks worth scoring."""
+"""The few items that are worth scoring, and the orders that are made of them."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from palate.kernels.best import offer
-from palate.kernels.compile import Doubles, Flags, Floats, Ints, brief_kernel
-from palate.lists.eligible import is_eligible
+from palate.kernels.bits import Bits, has, without_rows
+from palate.kernels.compile import Doubles, Floats, Ints, brief_kernel
+
+ALL_SCORED = 250
+"""So few eligible items need no proposing."""
 
 
 class Candidates(NamedTuple):
@@ -15,6 +18,56 @@ class Candidates(NamedTuple):
 
     rows: Ints
     scores: Doubles
+
+
+Ranking = Callable[[Bits, int], Candidates]
+"""One fixed order of the eligible items. It gives the first so many of any part of them.
+
+Neither the order nor the scores depend on what is asked for, so pages neither repeat nor skip.
+"""
+
+
+def best_first(rows: Ints, scores: Doubles) -> Candidates:
+    order = np.lexsort((rows, -scores))
+    return Candidates(rows[order], scores[order])
+
+
+def headed(head: Candidates, rest: Ranking) -> Ranking:
+    """These in their order, and then all the others."""
+
+    def ranking(among: Bits, count: int) -> Candidates:
+        first = scan(_first_among, count, *head, among)
+        if len(first.rows) == count:
+            return first
+        rows, scores = rest(without_rows(among, head.rows), count - len(first.rows))
+        return Candidates(np.append(first.rows, rows), np.append(first.scores, scores))
+
+    return ranking
+
+
+def above(head: Candidates, rest: Ranking, eligible: Bits) -> Ranking:
+    """As `headed`, for a `rest` on another scale: its best gets half of the head's last score."""
+    if not len(head.rows):
+        return rest
+
+    def scaled(among: Bits, count: int) -> Candidates:
+        rows, scores = rest(among, count)
+        best = rest(without_rows(eligible, head.rows), 1).scores.max(initial=0)
+        return Candidates(rows, scores * (0.5 * head.scores[-1] / (best or 1)))
+
+    return headed(head, scaled)
+
+
+@brief_kernel
+def _first_among(head: Ints, given: Doubles, among: Bits, rows: Ints, scores: Doubles) -> int:
+    found = 0
+    for place, row in enumerate(head):
+        if found == len(rows):
+            break
+        if has(among, row):
+            rows[found], scores[found] = row, given[place]
+            found += 1
+    return found
 
 
 def scan(search: Callable[..., int], count: int, *arguments: Any) -> Candidates:
@@ -25,9 +78,7 @@ def scan(search: Callable[..., int], count: int, *arguments: Any) -> Candidates:
 
 
 @brief_kernel
-def strongest(
-    rows: Ints, readings: Floats, count: int, shelf_of_row: Ints, open_shelves: Flags, banned: Ints
-) -> Ints:
+def strongest(rows: Ints, readings: Floats, count: int, eligible: Bits) -> Ints:
     """The eligible rows whose readings add up to most, if above zero, in no order."""
     best, scores = np.empty(count, np.int32), np.empty(count)
     found, worst = 0, 0.0
@@ -35,7 +86,7 @@ def strongest(
         score = 0.0
         for reading in range(readings.shape[1]):
             score += readings[j, reading]
-        if score > worst and is_eligible(row, shelf_of_row, open_shelves, banned):
+        if score > worst and has(eligible, row):
             found, worst = offer(best, scores, found, row, score)
             worst = max(worst, 0.0)
     return best[:found]

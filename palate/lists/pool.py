@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from palate.kernels.compile import Flags, Floats, Ints, brief_kernel
-from palate.lists.candidates import distinct
-from palate.lists.eligible import Eligible, is_eligible
+from palate.kernels.bits import Bits, rows_if_few
+from palate.kernels.compile import Floats, Ints
+from palate.lists.candidates import ALL_SCORED, distinct
 from palate.lists.query import Query
 from palate.signals.scorer import Scorer
 
@@ -18,14 +18,13 @@ class Pool(NamedTuple):
     """Features × rows."""
 
 
-def gather(scorer: Scorer, query: Query, eligible: Eligible) -> Pool:
+def gather(scorer: Scorer, query: Query, eligible: Bits) -> Pool:
     """The pool owes nothing to the page that is asked for, so pages neither repeat nor skip."""
     views = [signal.view(query.user, query.at) for signal in scorer.signals]
-    if query.only is None:
+    rows = rows_if_few(eligible, ALL_SCORED if query.only is None else len(query.only))
+    if not len(rows):
         proposals = zip(scorer.signals, views, strict=True)
         rows = np.concatenate([signal.propose(view, eligible) for signal, view in proposals])
-    else:
-        rows = _eligible_among(query.only, *eligible)
     rows.sort()
     return describe(scorer, views, distinct(rows))
 
@@ -35,11 +34,3 @@ def describe(scorer: Scorer, views: list[Any], rows: Ints) -> Pool:
     for (signal, place), view in zip(scorer.signals.items(), views, strict=True):
         signal.describe(view, rows, features[place])
     return Pool(rows, features)
-
-
-@brief_kernel
-def _eligible_among(rows: Ints, shelf_of_row: Ints, open_shelves: Flags, banned: Ints) -> Ints:
-    keep = np.empty(len(rows), np.bool_)
-    for j, row in enumerate(rows):
-        keep[j] = is_eligible(row, shelf_of_row, open_shelves, banned)
-    return rows[keep]

@@ -3,10 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from palate.contract.schemas import Seen
+from palate.contract.names import Seen
 from palate.kernels.compile import Ints
+from palate.lists.conditions import Condition
 from palate.signals.signal import Profile
+
+
+class Rules(NamedTuple):
+    boosts: Sequence[tuple[float, Condition]] = ()
+    caps: Sequence[tuple[str, int]] = ()
+    novelty: float = 0
+    diversity: float = 0
+    explore: float = 0
+
+
+NO_RULES = Rules()
 
 
 @dataclass(slots=True)
@@ -19,6 +32,7 @@ class Query:
     similar_to: int = -1
     at: float = math.inf
     seen: Seen = "auto"
-    genres: Sequence[str] = ()
+    conditions: Sequence[Condition] = ()
     excluded: Ints | None = None
     only: Ints | None = None
+    rules: Rules = NO_RULES

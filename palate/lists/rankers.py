@@ -1,64 +1,104 @@
 """Each way to rank a list."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from palate.kernels.best import offer, sort_best_first
-from palate.kernels.compile import Doubles, Floats, Ints, brief_kernel
-from palate.lists.candidates import Candidates, scan
-from palate.lists.eligible import Eligible
+from palate.kernels.bits import Bits, following
+from palate.kernels.compile import Doubles, Floats, Ints, brief_kernel, kernel
+from palate.lists.candidates import Candidates, Ranking, above, best_first, scan
 from palate.lists.pool import gather
 from palate.lists.query import Query
+from palate.lists.shelves import Shelves
 from palate.signals.relevant import most_relevant
 from palate.signals.scorer import Scorer
-from palate.signals.similar import most_similar
+from palate.signals.similar import alike
+
+_DOUBT = 0.01
+"""This share is spread evenly over the pool, so that a boost can lift any of it."""
+_DAY = 86_400
 
 
-def _relevance(scorer: Scorer, query: Query, eligible: Eligible, count: int) -> Candidates:
+def _relevance(scorer: Scorer, _shelves: Shelves, query: Query, eligible: Bits) -> Ranking:
     """The pool in the ranker's order, and after it everything else by P(pick) × P(like)."""
-    ranker, user = scorer.ranker, query.user
-    if not ranker.can_rank(user.history.items):
-        return most_relevant(scorer.picks, scorer.rating, user, eligible, count)
+    rest = partial(most_relevant, scorer.picks, scorer.rating, query.user)
+    if not scorer.ranker.can_rank(query.user.history.items):
+        return rest
     pool = gather(scorer, query, eligible)
-    rows, scores = scan(_likeliest, count, pool.rows, ranker.score(pool.features))
-    if 0 < len(rows) < count:
-        others = eligible._replace(banned=np.union1d(eligible.banned, pool.rows))
-        more, lower = most_relevant(scorer.picks, scorer.rating, user, others, count - len(rows))
-        lower *= 0.5 * scores[-1] / lower.max(initial=1e-30)
-        rows, scores = np.append(rows, more), np.append(scores, lower)
-    return Candidates(rows, scores)
+    logits = scorer.ranker.score(pool.features)
+    return above(Candidates(*_chances(pool.rows, logits, logits.argsort())), rest, eligible)
 
 
 @brief_kernel
-def _likeliest(pool: Ints, logits: Floats, rows: Ints, scores: Doubles) -> int:
-    """Each one's score is its chance of being the next one chosen from the pool."""
-    found, worst = 0, -np.inf
-    for j, logit in enumerate(logits):
-        if logit > worst:
-            found, worst = offer(rows, scores, found, pool[j], logit)
+def _chances(pool: Ints, logits: Floats, rising: np.ndarray) -> tuple[Ints, Doubles]:
+    """Of being the next one chosen from the pool, best first."""
+    rows, scores, total = np.empty_like(pool), np.empty(len(pool)), 0.0
+    for place in range(len(pool)):
+        j = rising[-1 - place]
+        rows[place], scores[place] = pool[j], np.exp(logits[j] - logits[rising[-1]])
+        total += scores[place]
+    for place in range(len(pool)):
+        scores[place] = (1 - _DOUBT) * scores[place] / total + _DOUBT / len(pool)
+    return rows, scores
+
+
+def _rating(scorer: Scorer, _shelves: Shelves, query: Query, _eligible: Bits) -> Ranking:
+    return partial(scorer.rating.propose, scorer.factors(query.user, query.at))
+
+
+def _trending(scorer: Scorer, _shelves: Shelves, query: Query, _eligible: Bits) -> Ranking:
+    return partial(scorer.trends.trending, query.user)
+
+
+def _newest(_scorer: Scorer, shelves: Shelves, _query: Query, _eligible: Bits) -> Ranking:
+    """Scored 1 for the newest of all, and a half for one that is a day older."""
+    dates, newest = shelves.dates, shelves.newest
+
+    def ranking(among: Bits, count: int) -> Candidates:
+        rows, found = scan(_highest, count, dates, among)
+        return Candidates(rows, 1 / (1 + np.maximum(newest - found, 0) / _DAY))
+
+    return ranking
+
+
+@kernel
+def _highest(values: Doubles, eligible: Bits, rows: Ints, scores: Doubles) -> int:
+    row, found, worst = following(eligible, -1), 0, -np.inf
+    while row >= 0:
+        if values[row] > worst:
+            found, worst = offer(rows, scores, found, row, values[row])
+        row = following(eligible, row)
     sort_best_first(rows, scores, found)
-    if found:
-        best = np.float32(scores[0])
-        scores[:found] = np.exp(scores[:found] - best) / np.exp(logits - best).sum()
     return found
 
 
-def _rating(scorer: Scorer, query: Query, eligible: Eligible, count: int) -> Candidates:
-    return scorer.rating.propose(scorer.factors(query.user, query.at), eligible, count)
+def _informative(scorer: Scorer, _shelves: Shelves, _query: Query, eligible: Bits) -> Ranking:
+    rows = scorer.model.survey.rows
+    head = Candidates(rows, 1 / np.arange(1, len(rows) + 1))
+    return above(head, scorer.trends.most_liked, eligible)
 
 
-def _trending(scorer: Scorer, query: Query, eligible: Eligible, count: int) -> Candidates:
-    return scorer.trends.trending(query.user, eligible, count)
+def _alike(scorer: Scorer, _shelves: Shelves, query: Query, eligible: Bits) -> Ranking:
+    return alike(scorer, query.similar_to, eligible)
 
 
-def _similarity(scorer: Scorer, query: Query, eligible: Eligible, count: int) -> Candidates:
-    return most_similar(scorer.rating, scorer.picks, query.similar_to, eligible, count)
+def _together(scorer: Scorer, _shelves: Shelves, query: Query, eligible: Bits) -> Ranking:
+    """What people choose just before or after the item, and then what is alike."""
+    links = np.append(*(each.of_item(query.similar_to) for each in (scorer.after, scorer.before)))
+    rows, index = np.unique(links["key"], return_inverse=True)
+    strengths = np.bincount(index, links["weight"])
+    head = best_first(rows, strengths / (1 + strengths))
+    return above(head, alike(scorer, query.similar_to, eligible), eligible)
 
 
-RANKERS: dict[str, Callable[[Scorer, Query, Eligible, int], Candidates]] = {
+RANKERS: dict[str, Callable[[Scorer, Shelves, Query, Bits], Ranking]] = {
     "relevance": _relevance,
     "rating": _rating,
     "trending": _trending,
-    "similarity": _similarity,
+    "newest": _newest,
+    "informative": _informative,
+    "alike": _alike,
+    "together": _together,
 }

@@ -1,4 +1,4 @@
-"""Items that are described alike: cosines of TF-IDF, over title words and over genres."""
+"""Items that are described alike: cosines of TF-IDF, over words and over genres and attributes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from palate.artefacts.part import Part, with_room
+from palate.kernels.bits import Bits, rows_if_few
 from palate.kernels.compile import Floats, Ints, Longs, Records, brief_kernel, u32
 from palate.kernels.spread import ENTRY, READINGS, Sums, find_slot, spread
 from palate.lists.candidates import strongest
-from palate.lists.eligible import Eligible
-from palate.signals.history import RECENT
+from palate.signals.history import NO_ROWS, RECENT
 from palate.signals.signal import Profile, Signal, weights_by_item
 from palate.signals.terms import TAG
 
@@ -23,6 +23,9 @@ _FEW_ITEMS = 2
 _DEPTH = 40
 _SEARCHED_TERMS = 20
 _PROPOSED = 30
+_WEAK_TERMS = 24
+_SCANNED = 2_000
+_LATELY_DESCRIBED = 500
 
 
 @dataclass(frozen=True)
@@ -46,20 +49,34 @@ class Content(Part):
         return cls(np.zeros(0, np.int64), np.ones(1, np.float32), *table, *table)
 
 
+def flatten_terms(items: Sequence[Mapping[int, float]]) -> tuple[Longs, Longs, Floats]:
+    """The owner, term and weight of each."""
+    owners = np.repeat(np.arange(len(items)), list(map(len, items)))
+    terms = np.fromiter(chain.from_iterable(items), np.int64, len(owners))
+    weights = np.fromiter(chain.from_iterable(e.values() for e in items), np.float32, len(owners))
+    return owners, terms, weights
+
+
 def weigh_terms(
-    vocabulary: Longs, rarity: Floats, items: Sequence[set[int]]
+    vocabulary: Longs, rarity: Floats, items: int, owners: Longs, terms: Longs, weights: Floats
 ) -> tuple[Ints, Records]:
-    """Spans and entries, in which an item's words, and its genres, each have length 1."""
-    owners = np.repeat(np.arange(len(items)), [len(terms) for terms in items])
-    terms = np.fromiter(chain.from_iterable(map(sorted, items)), np.int64, len(owners))
+    """Spans and entries, in which an item's words, and its tags, each have length 1.
+
+    Of the weak terms, those from its description and attributes, it keeps the rarest known ones.
+    """
     places = np.searchsorted(vocabulary, terms)
-    is_known = np.append(vocabulary, -1)[places] == terms
-    weights = rarity[np.where(is_known, places, -1)]
-    vectors = 2 * owners + (terms >= TAG)
+    is_known, is_kept = np.append(vocabulary, -1)[places] == terms, weights == 1
+    weights = weights * rarity[np.where(is_known, places, -1)]
+    vectors, weak = 2 * owners + (terms >= TAG), np.flatnonzero(is_known & ~is_kept)
+    weak = weak[np.lexsort((terms[weak], -weights[weak], vectors[weak]))]
+    is_kept[weak] = np.arange(len(weak)) - vectors[weak].searchsorted(vectors[weak]) < _WEAK_TERMS
+    kept = np.flatnonzero(is_kept)[np.argsort((owners << 33 | terms)[is_kept])]
+    owners, places, is_known = owners[kept], places[kept], is_known[kept]
+    weights, vectors = weights[kept], vectors[kept]
     weights /= np.sqrt(np.bincount(vectors, weights**2))[vectors]
     entries = np.empty(np.count_nonzero(is_known), ENTRY)
     entries["key"], entries["weight"] = places[is_known], weights[is_known]
-    starts = np.searchsorted(owners[is_known], np.arange(len(items) + 1))
+    starts = np.searchsorted(owners[is_known], np.arange(items + 1))
     return spans_of(starts), entries
 
 
@@ -84,10 +101,12 @@ class ContentSignal(Signal):
         self._model, self._table = model, (model.spans, model.entries)
         self._used = int(model.spans.max(initial=0))
         self._first_tag = int(np.searchsorted(model.vocabulary, TAG))
+        self._described = NO_ROWS
+        """The latest rows to be given new terms, which the postings do not know."""
 
-    def set_terms(self, terms: Mapping[int, set[int]]) -> None:
-        """Describe these rows anew. Until the next training, only other signals propose them."""
-        spans, entries = weigh_terms(self._model.vocabulary, self._model.rarity, [*terms.values()])
+    def set_terms(self, terms: Mapping[int, Mapping[int, float]]) -> None:
+        flat, changed = flatten_terms([*terms.values()]), []
+        spans, entries = weigh_terms(self._model.vocabulary, self._model.rarity, len(terms), *flat)
         all_spans = with_room(self._table[0], max(terms, default=-1) + 1)
         all_entries = with_room(self._table[1], self._used + len(entries))
         self._table = all_spans, all_entries
@@ -96,6 +115,10 @@ class ContentSignal(Signal):
                 span = self._used, self._used + end - first
                 all_entries[slice(*span)], self._used = entries[first:end], span[1]
                 all_spans[row] = span
+                changed.append(row)
+        self._described = np.append(self._described, np.array(changed, np.int32))[
+            -_LATELY_DESCRIBED:
+        ]
 
     def view(self, user: Profile, at: float) -> _View:
         latest, readings = user.history.latest[:_DEPTH], user.history.readings
@@ -105,10 +128,34 @@ class ContentSignal(Signal):
         items = max(user.history.items, _FEW_ITEMS)
         return sums, loyalty, _FEW_ITEMS / items if user.history.is_visiting(at) else 1.0
 
-    def propose(self, view: _View, eligible: Eligible) -> Ints:
-        model = self._model
+    def view_of_item(self, row: int) -> _View:
+        """As for a user who has touched just this item."""
+        sums = spread(*self._table, np.array([row], np.int32), np.eye(1, READINGS, dtype="f4"))
+        return sums, np.zeros(len(sums.keys), np.float32), 0.0
+
+    def propose(self, view: _View, eligible: Bits) -> Ints:
+        """The postings favour known items, so the few that a filter leaves are all compared."""
+        model, few = self._model, rows_if_few(eligible, min(_SCANNED, len(self._model.spans) // 4))
+        if len(few):
+            return self._closest(view, few, 4 * _PROPOSED, eligible)
         found = spread(model.posting_spans, model.postings, *_telling(*view[0][:2], model.rarity))
-        return strongest(found.keys, found.values, _PROPOSED, *eligible)
+        rows = strongest(found.keys, found.values, _PROPOSED, eligible)
+        if len(self._described):
+            rows = np.append(rows, self._closest(view, self._described, _PROPOSED // 3, eligible))
+        return rows
+
+    def _closest(self, view: _View, rows: Ints, count: int, eligible: Bits) -> Ints:
+        self.describe(view, rows, cosines := np.empty((len(self.FEATURES), len(rows)), np.float32))
+        return strongest(rows, np.ascontiguousarray(cosines[:-1].T), count, eligible)
+
+    def likeness(self, view: _View, rows: Ints) -> tuple[Floats, Floats]:
+        """To the item of `view_of_item`: the cosine of their words, and that of their tags."""
+        self.describe(view, rows, cosines := np.empty((len(self.FEATURES), len(rows)), np.float32))
+        return cosines[0], cosines[READINGS]
+
+    def overlaps(self, rows: Ints) -> Floats:
+        """For each pair, the sum of those two cosines."""
+        return _overlaps(*self._table, rows, np.ones(len(rows), np.float32), rows)
 
     def describe(self, view: _View, rows: Ints, out: Floats) -> None:
         _cosines(*view[0], *view[1:], *self._table, self._first_tag, rows, out)

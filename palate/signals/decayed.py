@@ -7,8 +7,8 @@ an item's place can only change when it is counted.
 import numpy as np
 
 from palate.kernels.best import offer, sort_best_first
-from palate.kernels.compile import Doubles, Flags, Ints, Records, brief_kernel, routine
-from palate.lists.eligible import is_eligible
+from palate.kernels.bits import Bits, following, has
+from palate.kernels.compile import Doubles, Ints, Records, brief_kernel, routine
 
 RATES = 6
 TALLY = np.dtype([("counts", "f4", RATES), ("first", "f4"), ("last", "f4")])
@@ -81,25 +81,25 @@ def most_counted(
     tallies: Records,
     leaders: Ints,
     rate: int,
-    shelf_of_row: Ints,
-    open_shelves: Flags,
-    banned: Ints,
+    eligible: Bits,
     rows: Ints,
     scores: Doubles,
 ) -> int:
     """The eligible rows with the highest counts. Where the leaders are too few, it looks at all."""
     found = 0
     for row in leaders[rate]:
-        if found < len(rows) and is_eligible(row, shelf_of_row, open_shelves, banned):
+        if found == len(rows) or not tallies[row].counts[rate]:
+            break
+        if has(eligible, row):
             rows[found], scores[found] = row, tallies[row].counts[rate]
             found += 1
     if found == len(rows):
         return found
-    found, worst = 0, -np.inf
-    for row in range(min(len(shelf_of_row), len(tallies))):
-        value = tallies[row].counts[rate]
-        if value > worst and is_eligible(row, shelf_of_row, open_shelves, banned):
-            found, worst = offer(rows, scores, found, row, value)
+    row, found, worst = following(eligible, -1), 0, -np.inf
+    while 0 <= row < len(tallies):
+        if tallies[row].counts[rate] > worst:
+            found, worst = offer(rows, scores, found, row, tallies[row].counts[rate])
+        row = following(eligible, row)
     sort_best_first(rows, scores, found)
     return found
 
@@ -109,13 +109,11 @@ def leading(
     tallies: Records,
     leaders: Ints,
     wanted: Ints,
-    shelf_of_row: Ints,
-    open_shelves: Flags,
-    banned: Ints,
+    eligible: Bits,
 ) -> Ints:
     """So many rows at each rate, one rate after another."""
     rows, scores, found = np.empty(wanted.sum(), np.int32), np.empty(wanted.sum()), 0
     for rate, size in enumerate(wanted):
         own = rows[found : found + size], scores[found : found + size]
-        found += most_counted(tallies, leaders, rate, shelf_of_row, open_shelves, banned, *own)
+        found += most_counted(tallies, leaders, rate, eligible, *own)
     return rows[:found]

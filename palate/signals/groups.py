@@ -20,6 +20,8 @@ def as_number(value: Any) -> float | None:
 
 def label(value: Any, edges: Sequence[float] | None) -> str | None:
     """A bracket if there are edges, or else the value as text: 25, 25.0 and "25" are one."""
+    if isinstance(value, list):
+        value = ", ".join(sorted(map(str.casefold, value)))
     if edges is not None:
         number = as_number(value)
         return None if number is None else f"bracket {bisect_right(edges, number)}"

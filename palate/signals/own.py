@@ -6,8 +6,8 @@ import numpy as np
 
 from palate.activity import RATING
 from palate.kernels.best import offer
-from palate.kernels.compile import Flags, Floats, Ints, Records, brief_kernel
-from palate.lists.eligible import Eligible, is_eligible
+from palate.kernels.bits import Bits, has
+from palate.kernels.compile import Floats, Ints, Records, brief_kernel
 from palate.signals.history import History
 from palate.signals.signal import Profile, Signal
 from palate.signals.site import Site
@@ -29,8 +29,8 @@ class OwnSignal(Signal):
     def view(self, user: Profile, at: float) -> _View:
         return user.history, at
 
-    def propose(self, view: _View, eligible: Eligible) -> Ints:
-        return _usual(view[0].touched, *eligible)
+    def propose(self, view: _View, eligible: Bits) -> Ints:
+        return _usual(view[0].touched, eligible)
 
     def describe(self, view: _View, rows: Ints, out: Floats) -> None:
         history, at = view
@@ -51,16 +51,12 @@ class Situation(Signal):
 
 
 @brief_kernel
-def _usual(touched: Records, shelf_of_row: Ints, open_shelves: Flags, banned: Ints) -> Ints:
+def _usual(touched: Records, eligible: Bits) -> Ints:
     rows, scores = np.empty(_PROPOSED, np.int32), np.empty(_PROPOSED)
     found, worst = 0, -np.inf
     for item in touched:
         score = item.visits * item.share / math.sqrt(item.steps + 50)
-        if (
-            item.kind != RATING
-            and score > worst
-            and is_eligible(item.row, shelf_of_row, open_shelves, banned)
-        ):
+        if item.kind != RATING and score > worst and has(eligible, item.row):
             found, worst = offer(rows, scores, found, item.row, score)
     return rows[:found]
 

@@ -7,11 +7,11 @@ afterwards gives the same lists, but needs several times the candidates and a th
 
 import numpy as np
 
-from palate.kernels.best import find_banned, offer, sort_best_first
-from palate.kernels.compile import Doubles, Flags, Floats, Ints, Records, f32, kernel
+from palate.kernels.best import offer, sort_best_first
+from palate.kernels.bits import Bits, following
+from palate.kernels.compile import Doubles, Floats, Ints, Records, f32, kernel
 from palate.kernels.linear import dot
 from palate.lists.candidates import Candidates, scan
-from palate.lists.eligible import Eligible
 from palate.signals.picks import PickSignal
 from palate.signals.rating.link import like_probability
 from palate.signals.rating.predict import latent_score
@@ -23,31 +23,29 @@ _ROUNDING_SLACK = 1.0001
 
 
 def most_relevant(
-    picks: PickSignal, rating: RatingSignal, user: Profile, eligible: Eligible, count: int
+    picks: PickSignal, rating: RatingSignal, user: Profile, eligible: Bits, count: int
 ) -> Candidates:
     picking = *user.picks[:3], picks.vectors, picks.items, picks.rated_items
     liking = *user.rating, rating.factors, rating.items, rating.link
-    return scan(_search, count, picking, liking, *eligible)
+    return scan(_search, count, picking, liking, eligible)
 
 
 @kernel
 def _search(
     picking: tuple[Floats, float, float, Floats, Records, int],
     liking: tuple[Floats, float, float, Floats, Records, Records],
-    shelf_of_row: Ints,
-    open_shelves: Flags,
-    banned: Ints,
+    eligible: Bits,
     rows: Ints,
     scores: Doubles,
 ) -> int:
     picked, norm, popularity_weight, vectors, items, rated_items = picking
     x, noise, variance, factors, rated, links = liking
     length, weight, link = f32(norm) * f32(_ROUNDING_SLACK), f32(popularity_weight), links[0]
-    row, next_banned, found, worst = -1, 0, 0, -np.inf
-    while row + 1 < len(shelf_of_row):
-        row += 1
-        if not open_shelves[shelf_of_row[row]]:
-            continue
+    row, found, worst = -1, 0, -np.inf
+    while True:
+        row = following(eligible, row)
+        if row < 0:
+            break
         bound, popular = length * items[row].norm, weight * items[row].popularity
         if bound + popular <= worst:
             if row < rated_items and bound + weight * items[row].later_popularity <= worst:
@@ -55,9 +53,6 @@ def _search(
             continue
         pick = max(dot(vectors, row, picked) + popular, f32(_PICK_FLOOR) * popular)
         if pick <= worst:
-            continue
-        is_banned, next_banned = find_banned(banned, next_banned, row)
-        if is_banned:
             continue
         score, inverse_std = latent_score(row, x, noise, variance, factors, rated, link)
         value = pick * like_probability(score, inverse_std, link)

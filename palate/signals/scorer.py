@@ -8,7 +8,7 @@ import numpy as np
 
 from palate.activity import RATING
 from palate.artefacts.model import Model
-from palate.contract.schemas import Basis
+from palate.contract.names import Basis
 from palate.kernels.compile import Ints, Records
 from palate.scale import Scale
 from palate.signals.content import ContentSignal
@@ -35,12 +35,13 @@ class Scorer:
         self.picks = PickSignal(model.picks, model.items)
         self.content = ContentSignal(model.content)
         self.trends = TrendSignal(model.trends, len(model.items.keys), model.site.established)
+        self.after, self.before = After(model.after), Before(model.before)
         # The one list of what the ranker hears from.
         signals: list[Signal] = [
             Taste(self.picks),
             Liking(self.rating),
-            After(model.after),
-            Before(model.before),
+            self.after,
+            self.before,
             FlowSignal(model.flow),
             self.content,
             self.trends,

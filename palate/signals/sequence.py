@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from palate.artefacts.part import Part
+from palate.kernels.bits import Bits
 from palate.kernels.compile import Floats, Ints, Longs, Records, brief_kernel
 from palate.kernels.spread import ENTRY, Sums, look_up, spread
 from palate.lists.candidates import strongest
-from palate.lists.eligible import Eligible
 from palate.signals.history import RECENT
 from palate.signals.signal import Profile, Signal, weights_by_item
 
@@ -32,11 +32,15 @@ class _Sequence(Signal):
     def __init__(self, neighbours: Neighbours) -> None:
         self._table = neighbours.spans, neighbours.entries
 
+    def of_item(self, row: int) -> Records:
+        spans, entries = self._table
+        return entries[slice(*spans[row])] if row < len(spans) else entries[:0]
+
     def view(self, user: Profile, at: float) -> Sums:
         return spread(*self._table, user.history.latest[:RECENT], user.history.readings)
 
-    def propose(self, view: Sums, eligible: Eligible) -> Ints:
-        return strongest(view.keys, view.values, self.PROPOSED, *eligible)
+    def propose(self, view: Sums, eligible: Bits) -> Ints:
+        return strongest(view.keys, view.values, self.PROPOSED, eligible)
 
     def describe(self, view: Sums, rows: Ints, out: Floats) -> None:
         look_up(*view, rows, out)

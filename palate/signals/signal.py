@@ -4,9 +4,9 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from palate.contract.schemas import Basis
+from palate.contract.names import Basis
+from palate.kernels.bits import Bits
 from palate.kernels.compile import Floats, Ints, Longs
-from palate.lists.eligible import Eligible
 from palate.signals.history import NO_ROWS, History, Rated
 from palate.signals.picks import UserPicks
 from palate.signals.rating.drift import Drift
@@ -31,7 +31,7 @@ class Signal:
         """What the other methods need for one question."""
         return user
 
-    def propose(self, view: Any, eligible: Eligible) -> Ints:
+    def propose(self, view: Any, eligible: Bits) -> Ints:
         return NO_ROWS
 
     def describe(self, view: Any, rows: Ints, out: Floats) -> None:

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from palate.kernels.best import find_banned, offer
-from palate.kernels.compile import Flags, Floats, Ints, Longs, Records, f32, kernel
+from palate.kernels.best import offer
+from palate.kernels.bits import Bits, following
+from palate.kernels.compile import Floats, Ints, Longs, Records, f32, kernel
 from palate.kernels.linear import dot
 from palate.kernels.spread import READINGS
-from palate.lists.eligible import Eligible
 from palate.signals.picks import PickSignal
 from palate.signals.rating.link import like_probability
 from palate.signals.rating.predict import latent_score
@@ -30,12 +30,12 @@ class Taste(Signal):
     def __init__(self, picks: PickSignal) -> None:
         self._picks = picks
 
-    def propose(self, view: Profile, eligible: Eligible) -> Ints:
+    def propose(self, view: Profile, eligible: Bits) -> Ints:
         picks = self._picks
         given = *view.picks, picks.vectors, picks.items, picks.rated_items
         history = view.history
         has_order = history.visits > 1 or history.visit_start < history.last_time
-        return _nearest(*given, _RECENT_SHARE * has_order, *eligible)
+        return _nearest(*given, _RECENT_SHARE * has_order, eligible)
 
     def describe(self, view: Profile, rows: Ints, out: Floats) -> None:
         _describe(*view.picks, self._picks.vectors, self._picks.items, rows, out)
@@ -78,9 +78,7 @@ def _nearest(
     items: Records,
     rated_items: int,
     recent_share: float,
-    shelf_of_row: Ints,
-    open_shelves: Flags,
-    banned: Ints,
+    eligible: Bits,
 ) -> Ints:
     """To a blend of the whole history and the recent one.
 
@@ -89,20 +87,18 @@ def _nearest(
     rows, scores = np.empty(_PROPOSED, np.int32), np.empty(_PROPOSED)
     recent = readings[1] * f32(recent_share / (math.sqrt(dot(readings, 1, readings[1])) + _TINY))
     blend = recent + picked * f32((1 - recent_share) / (norm + _TINY))
-    length, size = math.sqrt((blend * blend).sum()), len(shelf_of_row)
-    row, next_banned, found, worst, left = -1, 0, 0, 0.0, _SCANNED
-    while row + 1 < size:
-        row += 1
+    length, newest = math.sqrt((blend * blend).sum()), 64 * len(eligible) - _SCANNED
+    row, found, worst, left = following(eligible, -1), 0, 0.0, _SCANNED
+    while row >= 0:
         if length * items[row].norm <= worst or not left:
             if row < rated_items:
-                row, left = max(rated_items, size - _SCANNED) - 1, _SCANNED
-        elif open_shelves[shelf_of_row[row]]:
+                row, left = max(rated_items, newest) - 1, _SCANNED
+        else:
             left, score = left - 1, dot(vectors, row, blend)
             if score > worst:
-                is_banned, next_banned = find_banned(banned, next_banned, row)
-                if not is_banned:
-                    found, worst = offer(rows, scores, found, row, score)
-                    worst = max(worst, 0.0)
+                found, worst = offer(rows, scores, found, row, score)
+                worst = max(worst, 0.0)
+        row = following(eligible, row)
     return rows[:found]
 
 

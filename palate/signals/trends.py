@@ -12,9 +12,9 @@ import numpy as np
 
 from palate.activity import UNDATED
 from palate.artefacts.part import Part, with_room
+from palate.kernels.bits import Bits
 from palate.kernels.compile import Floats, Ints, Records, brief_kernel
 from palate.lists.candidates import Candidates, scan
-from palate.lists.eligible import Eligible
 from palate.scale import Scale
 from palate.signals.decayed import (
     RATES,
@@ -90,14 +90,23 @@ class TrendSignal(Signal):
     def view(self, user: Profile, at: float) -> tuple[Tally, History]:
         return self.both[user.history.items >= self._established], user.history
 
-    def propose(self, view: tuple[Tally, History], eligible: Eligible) -> Ints:
-        return leading(view[0].tallies, view[0].leaders, _PROPOSED, *eligible)
+    def propose(self, view: tuple[Tally, History], eligible: Bits) -> Ints:
+        return leading(view[0].tallies, view[0].leaders, _PROPOSED, eligible)
 
-    def trending(self, user: Profile, eligible: Eligible, size: int) -> Candidates:
+    def trending(self, user: Profile, eligible: Bits, size: int) -> Candidates:
         """Scored by their share of the latest likes."""
         tallies, clock, leaders = self.view(user, 0)[0]
-        found = scan(most_counted, size, tallies, leaders, _TRENDING_RATE, *eligible)
+        found = scan(most_counted, size, tallies, leaders, _TRENDING_RATE, eligible)
         return found._replace(scores=found.scores / max(clock["totals"][0, _TRENDING_RATE], 1e-30))
+
+    def most_liked(self, eligible: Bits, size: int) -> Candidates:
+        tallies, _, leaders = self.both[1]
+        return scan(most_counted, size, tallies, leaders, RATES - 1, eligible)
+
+    def likes(self, rows: Ints) -> Floats:
+        """From established users, ever."""
+        likes: Floats = self.both[1].tallies["counts"][rows, -1]
+        return likes
 
     def describe(self, view: tuple[Tally, History], rows: Ints, out: Floats) -> None:
         (tallies, clock, _), history = view

@@ -34,6 +34,9 @@ _QUERIES: dict[Kind, Select[*tuple[Any, ...]]] = {
         items.c.title,
         func.coalesce(items.c.genres, literal_column("'[]'"), type_=JSON),
         items.c.hidden,
+        items.c.description,
+        items.c.added_at,
+        func.coalesce(items.c.attributes, literal_column("'{}'"), type_=JSON),
     )
     .where(items.c.id.is_not(None))
     .order_by(items.c.key),

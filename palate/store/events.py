@@ -12,7 +12,7 @@ from palate.errors import InvalidInput
 from palate.store.arrivals import BULK, announce, find_arrivals
 from palate.store.database import Database, Write
 from palate.store.items import ensure_items
-from palate.store.state import mark_catalogue_changed, read_types
+from palate.store.state import mark_names_changed, read_types
 from palate.store.tables import event_types, events, items
 from palate.store.users import find_user, touch_users
 
@@ -90,7 +90,7 @@ def _ensure_types(write: Write, names: set[str]) -> dict[str, int]:
         if (folded := name.casefold()) not in keys:
             keys[folded] = DISMISS if folded == "dismiss" else max([DISMISS, *keys.values()]) + 1
             write.bulk_insert(event_types, [(keys[folded], folded, name)])
-            mark_catalogue_changed(write)
+            mark_names_changed(write)
     return {name: keys[name.casefold()] for name in names}
 
 

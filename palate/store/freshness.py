@@ -48,9 +48,10 @@ def read_freshness(db: Database) -> Freshness:
 
 
 def count_described(db: Database) -> tuple[int, int]:
-    """How many users have attributes, and how many items have a title or genres."""
+    """How many users have attributes, and how many items are described in any way."""
     has_attributes = cast(users.c.attributes, Text) != "{}"
     described = items.c.title.is_not(None) | (cast(items.c.genres, Text) != "[]")
+    described |= items.c.description.is_not(None) | (cast(items.c.attributes, Text) != "{}")
     with db.read() as connection:
         return (
             connection.execute(select(func.count()).where(has_attributes)).scalar_one(),

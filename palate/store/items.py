@@ -1,15 +1,19 @@
-"""Items with their titles, genres and visibility."""
+"""Items, and all that describes them."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, or_, select, union, update
+import orjson
+from sqlalchemy import Connection, bindparam, case, delete, or_, select, union, update
 
-from palate.contract.schemas import Item, ItemBody, ItemPage
-from palate.errors import NotFound
+from palate.contract import limits
+from palate.contract.schemas import Item, ItemBody, ItemPage, NewItem, WriteCounts
+from palate.errors import InvalidInput, NotFound
 from palate.store.database import Database, Write
+from palate.store.names import Names, ensure_attribute_names, read_names
 from palate.store.new_ids import require_creatable
 from palate.store.paging import page
 from palate.store.state import (
@@ -17,10 +21,16 @@ from palate.store.state import (
     count_metadata_written,
     mark_catalogue_changed,
     read_state,
-    read_types,
 )
 from palate.store.tables import events, items, ratings, users
 
+Fields = Mapping[str, Any]
+_BLANK: Fields = ItemBody().model_dump()
+_REPLACE = update(items).where(items.c.key == bindparam("item_key"))
+_CHANGED = select(
+    *(column for column in items.c if column.name not in ("search", "description")),
+    case((items.c.revision > bindparam("described"), items.c.description)).label("description"),
+).where(items.c.revision > bindparam("since"))
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -35,56 +45,99 @@ def searchable(title: str | None) -> bytes | None:
 def ensure_items(write: Write, ids: Collection[str]) -> dict[str, int]:
     """The keys of these items, creating those that are unknown."""
     known = write.keys_of(items, ids)
-    created = write.new_keys(items, [name for name in ids if name not in known])
+    return known | _create(write, {name: _BLANK for name in ids if name not in known})
+
+
+def _create(write: Write, fields: Mapping[str, Fields]) -> dict[str, int]:
+    created, now = write.new_keys(items, list(fields)), time.time() if write.has_model else None
     if created:
         require_creatable(created)
-        blank = None, None, False, write.revision, None
-        write.bulk_insert(items, [(key, name, *blank) for name, key in created.items()])
+        rows = [
+            (
+                *(created[name], name, own["title"], _json(own["genres"]), own["hidden"]),
+                *(write.revision, searchable(own["title"]), own["description"], own["added_at"]),
+                *(_json(own["attributes"]), now),
+            )
+            for name, own in fields.items()
+        ]
+        write.bulk_insert(items, rows)
         mark_catalogue_changed(write)
-    return known | created
+    return created
 
 
-def put_items(write: Write, fields: Mapping[str, Mapping[str, Any]]) -> None:
-    """Create these items or change them. All name the same of `title`, `genres` and `hidden`."""
-    keys = ensure_items(write, fields)
-    write.connection.execute(
-        update(items).where(items.c.key == bindparam("item_key")),
-        [
-            {"item_key": keys[name], "revision": write.revision, **given}
-            | ({"search": searchable(given["title"])} if "title" in given else {})
-            for name, given in fields.items()
-        ],
+def _json(value: Any) -> str | None:
+    return orjson.dumps(value).decode() if value else None
+
+
+def put_items(write: Write, changes: Sequence[tuple[str, Fields]]) -> int:
+    """Create these items, or change the fields that are given. Returns how many are different."""
+    stored = {row.id: row for row in write.rows_of(items, {item for item, _ in changes})}
+    before = {item: _fields(row) for item, row in stored.items()}
+    merged = dict(before)
+    for item, given in changes:
+        merged[item] = changed_fields(item, merged.get(item, _BLANK), given)
+    changed = {item: own for item, own in merged.items() if own != before.get(item)}
+    ensure_attribute_names(write, (name for own in changed.values() for name in own["attributes"]))
+    _create(write, {item: own for item, own in changed.items() if item not in stored})
+    if replacing := [
+        {"item_key": stored[item].key, "search": searchable(own["title"]), **own}
+        for item, own in changed.items()
+        if item in stored
+    ]:
+        write.connection.execute(
+            _REPLACE, [{**own, "revision": write.revision} for own in replacing]
+        )
+        mark_catalogue_changed(write)
+    # Stock changes all day, and tells a training nothing.
+    count_metadata_written(
+        write, sum(_told(own) != _told(before.get(i)) for i, own in changed.items())
     )
-    count_metadata_written(write, len(fields))
-    mark_catalogue_changed(write)
+    return len(changed)
 
 
-def merge_items(write: Write, rows: Sequence[tuple[Any, ...]], add_genres_since: int) -> None:
-    """Apply rows of (id, title, genres, hidden), where None leaves a field as it is.
+def _told(fields: Fields | None) -> object:
+    return fields and (
+        *(fields[name] for name in ("title", "genres", "description")),
+        [value for value in fields["attributes"].values() if isinstance(value, str | list)],
+    )
 
-    A file may give one genre a row. So genres replace those from before `add_genres_since`, the
-    import's first revision, and add to those written since.
-    """
+
+def changed_fields(item: str, fields: Fields, given: Fields) -> Fields:
+    """Attributes are merged by name, in any letter case, and None removes one."""
+    if not given.get("attributes"):
+        return {**fields, **given, "attributes": fields["attributes"]}
+    pairs = *fields["attributes"].items(), *given["attributes"].items()
+    latest = {name.casefold(): (name, value) for name, value in pairs}
+    attributes = {name: value for name, value in latest.values() if value is not None}
+    if len(attributes) > limits.ATTRIBUTES:
+        raise InvalidInput(f"Item {item!r} would have more than {limits.ATTRIBUTES} attributes.")
+    return {**fields, **given, "attributes": attributes}
+
+
+def merge_items(write: Write, rows: Sequence[tuple[str, Fields]], add_genres_since: int) -> None:
+    """A file may give one genre a row. So genres replace those from before `add_genres_since`, the
+    import's first revision, and add to those written since."""
     stored = write.rows_of(items, [row[0] for row in rows])
-    merged = {
-        row.id: {"title": row.title, "genres": row.genres, "hidden": row.hidden} for row in stored
-    }
-    adding = {row.id for row in stored if row.revision >= add_genres_since}
-    for item, title, genres, hidden in rows:
-        fields = merged.setdefault(item, {"title": None, "genres": None, "hidden": False})
-        if genres is not None:
-            earlier = (fields["genres"] or []) if item in adding else []
-            genres = list(dict.fromkeys(earlier + genres))
-            adding.add(item)
-        given = {"title": title, "genres": genres, "hidden": hidden}
-        fields.update({name: value for name, value in given.items() if value is not None})
-    put_items(write, merged)
+    genres = {row.id: row.genres or [] for row in stored if row.revision >= add_genres_since}
+    changes = []
+    for item, given in rows:
+        if "genres" in given:
+            genres[item] = list(dict.fromkeys(genres.get(item, []) + given["genres"]))
+            given = {**given, "genres": genres[item]}
+        changes.append((item, given))
+    put_items(write, changes)
+
+
+def put_many_items(db: Database, bodies: Sequence[NewItem]) -> WriteCounts:
+    with db.write() as write:
+        put_items(write, [(body.id, body.model_dump(exclude_unset=True)) for body in bodies])
+    return WriteCounts(stored=len(bodies), ignored=0)
 
 
 def put_item(db: Database, item: str, body: ItemBody) -> Item:
     """Change the fields that the body names, so that hiding an item keeps its title."""
     with db.write() as write:
-        put_items(write, {item: body.model_dump(exclude_unset=True)})
+        put_items(write, [(item, body.model_dump(exclude_unset=True))])
         return _item(_find_item(write.connection, item))
 
 
@@ -109,7 +162,9 @@ def delete_item(db: Database, item: str) -> None:
         raters = union(
             *(select(t.c.user_key).where(t.c.item_key == key) for t in (ratings, events))
         )
-        emptied = dict.fromkeys(["id", "title", "genres", "search"])
+        emptied = dict.fromkeys(
+            ["id", "title", "genres", "search", "description", "added_at", "attributes"]
+        )
         for statement in (
             update(users).where(users.c.key.in_(raters)).values(revision=write.revision),
             *(delete(table).where(table.c.item_key == key) for table in (ratings, events)),
@@ -119,12 +174,17 @@ def delete_item(db: Database, item: str) -> None:
         mark_catalogue_changed(write)
 
 
-def items_changed_since(db: Database, revision: int) -> tuple[State, Sequence[Any], dict[int, str]]:
-    """The state, those items' rows with the deleted among them, and the types of event by key."""
-    query = select(*(column for column in items.c if column is not items.c.search))
+def items_changed_since(
+    db: Database, revision: int, described_at: int
+) -> tuple[State, Sequence[Any], Names | None]:
+    """The state, those items' rows with the deleted among them, and the names if they changed.
+
+    A description is left out if it is no later than `described_at`.
+    """
     with db.snapshot() as connection:
-        changed = connection.execute(query.where(items.c.revision > revision)).all()
-        return read_state(connection), changed, read_types(connection)
+        changed = connection.execute(_CHANGED, {"since": revision, "described": described_at}).all()
+        state = read_state(connection)
+        return state, changed, read_names(connection) if state.names_revision > revision else None
 
 
 def no_such_item(item: str) -> NotFound:
@@ -138,5 +198,12 @@ def _find_item(connection: Connection, item: str) -> Any:
     return row
 
 
+def _fields(row: Any) -> Fields:
+    return {
+        name: blank if (own := getattr(row, name)) is None else own
+        for name, blank in _BLANK.items()
+    }
+
+
 def _item(row: Any) -> Item:
-    return Item(id=row.id, title=row.title, genres=row.genres or [], hidden=row.hidden)
+    return Item(id=row.id, **_fields(row))

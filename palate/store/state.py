@@ -31,6 +31,7 @@ class State:
     last_activation: int
     events_written: int
     goal: list[str]
+    names_revision: int
 
 
 def read_state(connection: Connection) -> State:
@@ -50,6 +51,7 @@ def read_state(connection: Connection) -> State:
         last_activation=row.last_activation,
         events_written=row.events_written,
         goal=row.goal or [],
+        names_revision=row.names_revision,
     )
 
 
@@ -87,6 +89,10 @@ def count_metadata_written(write: Write, rows: int) -> None:
 
 def mark_catalogue_changed(write: Write) -> None:
     write.run("UPDATE palate_state SET catalogue_revision = revision")
+
+
+def mark_names_changed(write: Write) -> None:
+    write.run("UPDATE palate_state SET catalogue_revision = revision, names_revision = revision")
 
 
 def set_scale(write: Write, scale: Scale) -> None:

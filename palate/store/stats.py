@@ -7,6 +7,7 @@ from palate.scale import Scale
 from palate.store.database import Database
 from palate.store.events import count_events
 from palate.store.imports import accept_partial_imports, unfinished_imports
+from palate.store.names import read_names
 from palate.store.state import State, change_scale, get_state, read_state, set_goal
 from palate.store.tables import items, jobs, ratings, users
 from palate.store.versions import find_version
@@ -52,6 +53,7 @@ def get_stats(db: Database) -> Stats:
             ratings=sum(count for _, _, count in bars),
             users=connection.execute(select(func.count(users.c.id))).scalar_one(),
             items=connection.execute(select(func.count(items.c.id))).scalar_one(),
+            item_attributes=sorted(read_names(connection).attributes),
             histogram=[HistogramBar(rating=round(mean, 4), count=n) for _, mean, n in bars],
             settings=store_settings(state),
             live=live,

@@ -53,6 +53,8 @@ state = Table(
     _counter("last_activation"),
     _counter("events_written"),
     Column("goal", JSON(none_as_null=True)),
+    # Of what requests name: types of event, attributes and scenarios.
+    _counter("names_revision"),
 )
 
 users = Table(
@@ -76,8 +78,23 @@ items = Table(
     Column("hidden", Boolean, nullable=False),
     Column("revision", BigInteger, nullable=False),
     Column("search", LargeBinary),
+    Column("description", Text),
+    Column("added_at", Double),
+    Column("attributes", JSON(none_as_null=True)),
+    # Null for what came before the first model: the day of the first import is no item's birthday.
+    Column("created_at", Double),
     Index("palate_items_id", "id", unique=True),
     Index("palate_items_revision", "revision"),
+)
+
+# Without letter case. A name outlives its last item, so that no filter starts to fail.
+attribute_names = Table("palate_attribute_names", metadata, Column("name", Text, primary_key=True))
+
+scenarios = Table(
+    "palate_scenarios",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("options", JSON, nullable=False),
 )
 
 ratings = Table(

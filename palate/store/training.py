@@ -40,6 +40,7 @@ class Snapshot:
     item_ids: list[str]
     titles: list[str | None]
     genres: list[list[str]]
+    details: list[tuple[str | None, dict[str, Any] | None]]
     ratings: Activity
     events: Activity
     types: dict[int, str]
@@ -77,6 +78,7 @@ def _read(db: Database) -> Snapshot:
         item_ids=[row.id for row in item_rows],
         titles=[row.title for row in item_rows],
         genres=[row.genres or [] for row in item_rows],
+        details=[(row.description, row.attributes) for row in item_rows],
         ratings=ratings,
         events=events._replace(times=seconds_of(events.times)),
         types=types,

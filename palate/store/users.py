@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from palate.contract.schemas import User, UserPage
+from palate.contract.schemas import NewUser, User, UserPage, WriteCounts
 from palate.errors import NotFound
 from palate.store.database import Database, Write, as_json
 from palate.store.new_ids import require_creatable
@@ -53,6 +53,13 @@ def put_user(db: Database, user: str, attributes: dict[str, Any]) -> User:
     return User(id=user, attributes=attributes)
 
 
+def put_many_users(db: Database, bodies: Sequence[NewUser]) -> WriteCounts:
+    if bodies:
+        with db.write() as write:
+            put_users(write, {body.id: body.attributes for body in bodies})
+    return WriteCounts(stored=len(bodies), ignored=0)
+
+
 def find_user(connection: Connection, user: str) -> Any:
     row = connection.execute(select(users).where(users.c.id == user)).first()
     if row is None:
@@ -73,13 +80,21 @@ def list_users(db: Database, cursor: int | None, limit: int) -> UserPage:
     return UserPage(users=[_user(row) for row in rows], next_cursor=following)
 
 
+def count_users(db: Database) -> int:
+    with db.read() as connection:
+        return connection.execute(select(func.count()).select_from(users)).scalar_one()
+
+
 def delete_user(db: Database, user: str) -> None:
     with db.write() as write:
-        key = find_user(write.connection, user).key
-        for table in (ratings, events):
-            write.connection.execute(delete(table).where(table.c.user_key == key))
-        write.connection.execute(delete(users).where(users.c.key == key))
+        remove_user(write, find_user(write.connection, user).key)
     db.engines.erase_deleted()
+
+
+def remove_user(write: Write, key: int) -> None:
+    for table in (ratings, events):
+        write.connection.execute(delete(table).where(table.c.user_key == key))
+    write.connection.execute(delete(users).where(users.c.key == key))
 
 
 def _user(row: Any) -> User:

@@ -1,11 +1,18 @@
 """What a reader expects of lists on real data."""
 
 import csv
+import gzip
+import json
+import os
+import re
+import subprocess
 import time
 from collections import Counter
+from itertools import islice
+from pathlib import Path
 
 from palate import Client
-from tests.support import DAY, eventually, only_on, run_palate
+from tests.support import DAY, PALATE, ROOT, environment, eventually, only_on, run_palate
 
 TOY_STORY, TOY_STORY_2, SHINING, SCREAM, GODFATHER, PART_II = (
     "1",
@@ -15,10 +22,24 @@ TOY_STORY, TOY_STORY_2, SHINING, SCREAM, GODFATHER, PART_II = (
     "858",
     "1221",
 )
+CHAMBER_OF_SECRETS = "5816"
+SET_UP, FILM_SITE, SHOP_DATA, SHOP = re.findall(
+    r"```sh\n(.*?)```", (ROOT / "docs/recipes.md").read_text("utf-8"), re.DOTALL
+)
+
+
+def follow(recipe, settings, folder, url=""):
+    """Run it as printed, and give each list that it got."""
+    path = f"{Path(PALATE).parent}:{os.environ['PATH']}"
+    env = environment(settings) | {"PALATE_URL": url.rstrip("/"), "PATH": path}
+    script = recipe.replace("curl ", "curl -w '\\n' ")
+    printed = subprocess.check_output(["bash", "-ec", script], env=env, cwd=folder, text=True)
+    answers = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
+    return [[e["title"] for e in answer["items"]] for answer in answers if "items" in answer]
 
 
 @only_on("sqlite")
-def test_lists_of_films_make_sense(settings, real_data, request):
+def test_lists_of_films_make_sense(settings, real_data, request, tmp_path):
     films, ratings = (
         list(csv.DictReader((real_data / "ml-latest-small" / name).open(encoding="utf-8")))
         for name in ("movies.csv", "ratings.csv")
@@ -27,7 +48,8 @@ def test_lists_of_films_make_sense(settings, real_data, request):
     by_fame = [item for item, _ in Counter(row["movieId"] for row in ratings).most_common()]
     run_palate(settings, "import", real_data / "ml-latest-small")
     run_palate(settings, "train", "--no-evaluate")
-    palate, now = Client(str(request.getfixturevalue("api").base_url), "admin-key"), time.time()
+    url = str(request.getfixturevalue("api").base_url)
+    palate, now = Client(url, "admin-key"), time.time()
 
     def for_visitor(given, n=10):
         return [entry.item for entry in palate.top_for_visitor(given, n).items]
@@ -54,6 +76,17 @@ def test_lists_of_films_make_sense(settings, real_data, request):
     def reach(item, users):
         return sum(item in [e.item for e in palate.top(user).items] for user in users) / len(users)
 
+    def potters(**options):
+        return sum("Potter" in e.title for e in palate.similar(CHAMBER_OF_SECRETS, **options).items)
+
+    assert potters() >= 6 > 3 >= potters(diversity=0.5)
+    palate.put_item("unrated", "Toy Story 5", genres[TOY_STORY])
+    assert "unrated" in [entry.item for entry in palate.similar(TOY_STORY).items]
+    assert palate.similar("unrated").items[0].title.startswith("Toy Story")
+    palate.delete_item("unrated")
+    asked = palate.top(n=5, rank_by="informative").items
+    assert len({entry.title[:9] for entry in asked}) == 5
+
     palate.rate("lone", by_fame[-1], 5)
     assert len(set(for_visitor({})) & set(stranger[:10])) >= 9
     fans = [
@@ -66,3 +99,21 @@ def test_lists_of_films_make_sense(settings, real_data, request):
         palate.rate_many({"user": user, "item": item, "rating": 5} for user in users)
     eventually(lambda: reach("sequel", fans[20:]) > 0.5, 10)
     assert reach("pushed", range(1, 611, 3)) < 0.01
+
+    rows = follow(SET_UP + FILM_SITE, settings, tmp_path, url)
+    assert list(map(len, rows)) == [10] * 6 + [5, 10]
+    assert {rating.item for rating in palate.ratings(611)} == {TOY_STORY, "364"}
+    assert "\n611,5," in (tmp_path / "weekly.csv").read_text("utf-8")
+
+
+@only_on("sqlite")
+def test_the_shop_recipe(settings, real_data, request, tmp_path):
+    with gzip.open(real_data / "online-retail/invoices.csv.gz") as lines:
+        (tmp_path / "invoices.csv.gz").write_bytes(gzip.compress(b"".join(islice(lines, 30_000))))
+    follow(SHOP_DATA, settings, tmp_path)
+    rows = follow(SET_UP + SHOP, settings, tmp_path, str(request.getfixturevalue("api").base_url))
+    assert list(map(len, rows)) == [10] * 8 + [3, 6]
+    assert not set(rows[0]) & set(rows[1])
+    assert "WHITE METAL LANTERN" in rows[1]
+    assert not any("WHITE HANGING HEART T-LIGHT HOLDER" in row for row in rows)
+    assert any("REGENCY" in title for title in rows[7][:3])

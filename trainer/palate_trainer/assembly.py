@@ -26,7 +26,8 @@ from palate_trainer.signals.content import Terms, fit_content
 from palate_trainer.signals.flow import fit_flow
 from palate_trainer.signals.picks import Picks
 from palate_trainer.signals.sequence import fit_sequence
-from palate_trainer.signals.site import fit_site
+from palate_trainer.signals.site import fit_debuts, fit_site
+from palate_trainer.signals.survey import fit_survey
 from palate_trainer.signals.trends import fit_trends
 
 _MOST_GENRES = 2_000
@@ -198,6 +199,12 @@ def with_list_signals(model: Model, data: Dataset, terms: Terms) -> Model:
         content=content,
         trends=trends,
     )
+
+
+def with_ready_rows(model: Model, data: Dataset) -> Model:
+    """Add what the other ways to rank need."""
+    rows = row_of_column(model)
+    return replace(model, debuts=fit_debuts(data, rows), survey=fit_survey(data, rows))
 
 
 def row_of_column(model: Model) -> Ints:

@@ -5,10 +5,10 @@ import numpy as np
 from palate.activity import DISMISS, LATEST_EVENTS
 from palate.artefacts.model import Model
 from palate.kernels.compile import Records
-from palate.lists.eligible import Shelves
 from palate.lists.path import find_eligible
 from palate.lists.pool import Pool, gather
 from palate.lists.query import Query
+from palate.lists.shelves import Shelves
 from palate.signals.history import Past, Rated
 from palate.signals.rating.predict import PREDICTION
 from palate.signals.scorer import Scorer

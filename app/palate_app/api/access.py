@@ -13,8 +13,8 @@ _PUBLIC = {"/", "/healthz", "/readyz", "/metrics", "/docs", "/openapi.json"}
 _LOOPBACK = {"localhost", "127.0.0.1", "::1"}
 
 
-def needs_admin(path: str) -> bool:
-    return path.startswith("/admin") or path == "/users"
+def needs_admin(method: str, path: str) -> bool:
+    return path.startswith("/admin") or (path == "/users" and method != "POST")
 
 
 def is_public(path: str) -> bool:
@@ -26,24 +26,24 @@ class Access:
         self._admin, self._api = keys.admin.encode(), keys.api.encode()
         self._mode = mode
 
-    def refusal(self, path: str, headers: dict[bytes, bytes]) -> Response | None:
+    def refusal(self, method: str, path: str, headers: dict[bytes, bytes]) -> Response | None:
         if self._mode != "keys":
             if reason := self._reason_to_distrust(headers):
                 return problem(403, reason)
-            if not needs_admin(path):
+            if not needs_admin(method, path):
                 return None
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
         key = key.strip() if scheme.lower() == b"bearer" else b""
         if hmac.compare_digest(key, self._admin) or is_public(path):
             return None
         if not hmac.compare_digest(key, self._api):
-            wanted = "admin key" if needs_admin(path) else "API key"
+            wanted = "admin key" if needs_admin(method, path) else "API key"
             return problem(
                 401,
                 f"Send the {wanted} as `Authorization: Bearer KEY`. `palate keys` shows it.",
                 headers={"WWW-Authenticate": "Bearer"},
             )
-        if needs_admin(path):
+        if needs_admin(method, path):
             return problem(403, "This route needs the admin key. `palate keys` shows it.")
         return None
 

@@ -1,4 +1,4 @@
-"""A short cut past FastAPI's routing and dependency solving for the three hottest reads.
+"""A short cut past FastAPI's routing and dependency solving for the hottest reads.
 
 It checks with the routes' own schemas and calls their own handlers. Anything it cannot take, an
 invalid request included, goes on to FastAPI, which also writes the OpenAPI document.
@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from palate.contract.fields import AnyTime, Id
-from palate.contract.schemas import ListFilters, ListOptions
+from palate.contract.schemas import REPEATABLE, ListFilters, ListOptions, SimilarOptions
 from palate_app.api.routes import recommendations as handlers
 from palate_app.api.routing import decode_id
 from palate_app.api.service import Service
@@ -25,6 +25,7 @@ _check_id = TypeAdapter[str](Id).validator.validate_python
 _check_time = TypeAdapter[float](AnyTime).validator.validate_python
 _PREDICT = SimpleNamespace(path="/predict")
 _TOP = SimpleNamespace(path="/users/{id}/top")
+_STRANGER = SimpleNamespace(path="/top")
 _SIMILAR = SimpleNamespace(path="/items/{id}/similar")
 _LONGEST_QUERY = 1_000
 
@@ -58,10 +59,13 @@ def _take(scope: Scope) -> Awaitable[Response] | None:
         case ["", "users", user, "top"]:
             scope["route"] = _TOP
             return handlers.top(service, _check_id(decode_id(user)), _options(ListOptions, query))
+        case ["", "top"]:
+            scope["route"] = _STRANGER
+            return handlers.top_for_stranger(service, _options(ListOptions, query))
         case ["", "items", item, "similar"]:
             scope["route"] = _SIMILAR
             return handlers.similar(
-                service, _check_id(decode_id(item)), _options(ListFilters, query)
+                service, _check_id(decode_id(item)), _options(SimilarOptions, query)
             )
     return None
 
@@ -70,5 +74,5 @@ def _take(scope: Scope) -> Awaitable[Response] | None:
 def _options(schema: type[_Filters], query: str) -> Any:
     given = parse_qs(query, keep_blank_values=True)
     return schema.model_validate(
-        {name: all_ if name in ("genre", "exclude") else all_[-1] for name, all_ in given.items()}
+        {name: all_ if name in REPEATABLE else all_[-1] for name, all_ in given.items()}
     )

@@ -34,7 +34,7 @@ class Gate:
         path = scope["path"] = scope["raw_path"].decode("latin-1")
         headers = dict(scope["headers"])
         try:
-            if refusal := self._access.refusal(path, headers):
+            if refusal := self._access.refusal(scope["method"], path, headers):
                 await refusal(scope, receive, noting_status)
             else:
                 to_path_form(scope)

@@ -30,6 +30,7 @@ from palate_app.api.routes import (
     models,
     ratings,
     recommendations,
+    scenarios,
     store,
     users,
 )
@@ -63,7 +64,8 @@ def create_api(settings: Settings, launch: Launch) -> FastAPI:
         responses=problems.RESPONSES,
         generate_unique_id_function=lambda route: route.name,
     )
-    for resource in (recommendations, ratings, events, users, items, jobs, models, store, health):
+    data = recommendations, ratings, events, users, items
+    for resource in (*data, scenarios, jobs, models, store, health):
         api.include_router(resource.router)
     dashboard.install(api)
     problems.install(api)

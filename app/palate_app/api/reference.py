@@ -32,8 +32,8 @@ def _complete(document: dict[str, Any]) -> dict[str, Any]:
     document["components"]["securitySchemes"] = {"api_key": bearer, "admin_key": bearer}
     document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
     for path, operations in document["paths"].items():
-        keys = ["admin_key"] if needs_admin(path) else ["api_key", "admin_key"]
-        for operation in operations.values():
+        for method, operation in operations.items():
+            keys = ["api_key"] * (not needs_admin(method.upper(), path)) + ["admin_key"]
             operation["security"] = [] if is_public(path) else [{key: []} for key in keys]
             for parameter in operation.get("parameters", ()):
                 # In a URL an id or a time is only ever text, and Swagger UI cannot fill in a union.

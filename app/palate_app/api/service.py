@@ -15,7 +15,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Depends, Request
 
 from palate.contract import limits
-from palate.contract.schemas import ListFilters, ListOptions, Pair, Visitor
+from palate.contract.schemas import ListFilters, ListOptions, Pair, SimilarOptions, Visitor
 from palate.errors import Unavailable
 from palate.settings import Settings
 from palate.signals.signal import Profile
@@ -82,21 +82,27 @@ class Service:
             with suppress(StoreReplaced):
                 return await self._aside(recommender.predict_pairs, pairs, at)
 
-    async def top(self, user: str, options: ListOptions) -> Answer:
-        recommender, profile = await self._current(user)
-        if recommender.is_light(options, profile):
-            return recommender.top(user, profile, options)
-        return await self._aside(recommender.top, user, profile, options)
+    async def top(self, user: str | None, options: ListOptions) -> Answer:
+        return await self._list(Recommender.top, user, user, options)
+
+    async def similar(self, item: str, options: SimilarOptions) -> Answer:
+        return await self._list(Recommender.similar, item, options.user, options)
 
     async def top_for_visitor(self, visitor: Visitor) -> Answer:
+        if not (visitor.ratings or visitor.events or visitor.attributes):
+            return await self.top(visitor.user, visitor)
         recommender, _ = await self._current(_NOBODY)
+        visitor = recommender.catalogue.options.complete(visitor)
         return await self._aside(recommender.top_for_visitor, visitor)
 
-    async def similar(self, item: str, filters: ListFilters) -> Answer:
-        recommender, profile = await self._current(_NOBODY)
-        if recommender.is_light(filters, profile):
-            return recommender.similar(item, filters)
-        return await self._aside(recommender.similar, item, filters)
+    async def _list(
+        self, make: Callable[..., Answer], subject: str | None, user: str | None, given: ListFilters
+    ) -> Answer:
+        recommender, profile = await self._current(user or _NOBODY)
+        options = recommender.catalogue.options.complete(given)
+        if recommender.is_light(options, profile):
+            return make(recommender, subject, profile, options)
+        return await self._aside(make, recommender, subject, profile, options)
 
     async def _current(self, user: str) -> tuple[Recommender, Profile]:
         """The model, and this user, with every write that has been acknowledged."""

@@ -1,5 +1,6 @@
 """What the commands share: the store, requests from options, progress and output."""
 
+import gzip
 import json
 import os
 import sys
@@ -8,7 +9,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 
 import typer
 
@@ -63,6 +64,16 @@ def replacing(file: Path) -> Iterator[Path]:
         with draft.open("ab") as written:
             os.fsync(written.fileno())
         draft.replace(file)
+
+
+@contextmanager
+def writing(file: Path) -> Iterator[IO[bytes]]:
+    """As `replacing`, open, and compressed if the name ends in .gz."""
+    with (
+        replacing(file) as draft,
+        gzip.open(draft, "wb", 6) if file.suffix == ".gz" else draft.open("wb") as target,
+    ):
+        yield cast(IO[bytes], target)
 
 
 def request(schema: type[_Request], **options: Any) -> _Request:

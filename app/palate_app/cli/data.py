@@ -1,12 +1,11 @@
 """`import`, `export` and `settings`."""
 
-import gzip
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from palate_app.cli.console import AsJson, open_store, print_json, replacing, request, show_progress
+from palate_app.cli.console import AsJson, open_store, print_json, request, show_progress, writing
 
 if TYPE_CHECKING:
     from palate.contract.admin import ImportOptions, ImportReport
@@ -107,12 +106,8 @@ def export(
     from palate_app import exporting
 
     file_format = exporting.format_of(file.name)
-    with (
-        open_store() as (_, db),
-        replacing(file) as draft,
-        gzip.open(draft, "wb", 6) if file.suffix == ".gz" else draft.open("wb") as target,
-    ):
-        count = exporting.export(db, kind, file_format, cast(IO[bytes], target))
+    with open_store() as (_, db), writing(file) as target:
+        count = exporting.export(db, kind, file_format, target)
     print(f"{file}: {count:,} {kind} written.")
 
 

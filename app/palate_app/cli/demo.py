@@ -37,33 +37,35 @@ def demo(
             os.environ.pop(f"PALATE_{name}", None)
         if source is None:
             print(
-                "With no source given, the demo uses generated films, users and ratings.",
+                "With no source given, the demo uses generated films, users, ratings and events.",
                 flush=True,
             )
         with open_store(create="store") as (settings, db):
-            options = request(ImportOptions, scale=scale)
-            print_report(import_source(source or write_catalogue(settings.home), options))
+            for kind, path in [(None, source)] if source else write_catalogue(settings.home):
+                print_report(import_source(path, request(ImportOptions, kind=kind, scale=scale)))
             print("Training. The first run also compiles, which takes a little longer.", flush=True)
             print_version(train_now(db, settings, TrainRequest()))
-            print(
-                _invitation(db, f"http://127.0.0.1:{port}", load_keys(settings).admin), flush=True
-            )
+            address, key = f"http://127.0.0.1:{port}", load_keys(settings).admin
+            print(_invitation(db, address, key, is_generated=source is None), flush=True)
         listener.listen()  # From here a request waits for the server instead of being refused.
         run_server(listener, workers=1, trainer=True, access="demo")
 
 
-def _invitation(db: "Database", address: str, admin_key: str) -> str:
+def _invitation(db: "Database", address: str, admin_key: str, is_generated: bool) -> str:
     from palate.store.items import list_items
     from palate.store.users import list_users
 
     user, item = list_users(db, None, 1).users[0].id, list_items(db, None, None, 1).items[0].id
+    top = f"{address}/users/{quote(user, safe='')}/top"
+    ruled = f"\n  curl '{top}?filter=streaming+AND+minutes<100&max_per=studio:2'" * is_generated
     # A browser never sends what follows the #, so the key reaches no server's log.
     return f"""
 Dashboard, signed in:  {address}/#key={admin_key}
 API reference:         {address}/docs
 
 Requests to try:
-  curl '{address}/users/{quote(user, safe="")}/top?n=5&explain=true'
+  curl '{top}?n=5&explain=true'{ruled}
+  curl '{address}/top?n=5&rank_by=trending'
   curl '{address}/predict?{urlencode({"user": user, "item": item})}'
   curl '{address}/items/{quote(item, safe="")}/similar?n=5'
 

@@ -1,9 +1,14 @@
 """A small generated catalogue, so that the demo works offline."""
 
+import time
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import orjson
+
+from palate.contract.admin import Kind
 
 _USERS = 600
 _TITLE_WORDS = {
@@ -26,10 +31,14 @@ _TITLE_WORDS = {
     "Western": ("Dusty Lonesome Red Wild Outlaw Golden", "Canyon Rider Trail Saloon Mesa"),
 }
 _AGES = [18, 25, 35, 45, 56]
+_STUDIOS = ["Alder", "Birch", "Cedar", "Maple", "Rowan", "Willow"]
+_DAY = 86_400
+_RELEASES = 8
 
 
-def write_catalogue(home: Path) -> str:
-    """Write a folder in the MovieLens layout, and return its path."""
+def write_catalogue(home: Path) -> list[tuple[Kind, str]]:
+    """Write a file of each kind. In the last week, people watch the new releases most."""
+    now = int(time.time())
     rng = np.random.default_rng(0)
     films = [
         (f"The {adjective} {noun} ({rng.integers(1970, 2025)})", index, genre)
@@ -43,19 +52,42 @@ def write_catalogue(home: Path) -> str:
     tastes = rng.normal(0, 0.4, (len(_AGES), len(_TITLE_WORDS)))[ages]
     tastes += rng.normal(0, 0.7, tastes.shape)
 
-    users, ratings = [], []
+    is_release = rng.permutation(len(films)) < _RELEASES
+    tables: dict[Kind, list[dict[str, Any]]] = {
+        "items": [],
+        "users": [],
+        "ratings": [],
+        "events": [],
+    }
+    for film, (title, _, genre) in enumerate(films):
+        days_old = rng.uniform(7, 10) if is_release[film] else rng.uniform(400, 2000)
+        tables["items"].append(
+            {
+                "item": film + 1,
+                "title": title,
+                "genres": [genre],
+                "added_at": now - int(days_old * _DAY),
+            }
+            | {"studio": _STUDIOS[rng.integers(len(_STUDIOS))], "minutes": int(rng.normal(105, 18))}
+            | {"streaming": bool(rng.random() < 0.8)}
+        )
     for user, (age, taste) in enumerate(zip(ages, tastes, strict=True), 1):
-        users.append(f"{user}::{rng.choice(['F', 'M'])}::{_AGES[age]}::{rng.integers(6)}::")
+        tables["users"].append({"user": user, "age": _AGES[age]})
         appeal = popularity + 1.5 * taste[genre_of] + rng.gumbel(size=len(films))
-        seen = np.argsort(-appeal)[: 8 + int(rng.exponential(25))]
+        seen = np.argsort(9 * is_release - appeal)[: 8 + int(rng.exponential(20))]
         stars = 3 + quality[seen] + taste[genre_of[seen]] + rng.normal(0, 0.55, len(seen))
-        times = rng.integers(1_600_000_000, 1_700_000_000, len(seen))
-        for film, rating, at in zip(seen, np.clip(np.rint(stars), 1, 5), times, strict=True):
-            ratings.append(f"{user}::{film + 1}::{rating:.0f}::{at}")
-    movies = [f"{key}::{title}::{genre}" for key, (title, _, genre) in enumerate(films, 1)]
-
-    folder = home / "generated"
-    folder.mkdir()
-    for name, lines in {"movies": movies, "users": users, "ratings": ratings}.items():
-        (folder / f"{name}.dat").write_text("\n".join(lines))
-    return str(folder)
+        for film, rating in zip(seen.tolist(), np.clip(np.rint(stars), 1, 5).tolist(), strict=True):
+            at = now - int(rng.uniform(7, 400) * _DAY)
+            tables["ratings"].append(
+                {"user": user, "item": film + 1, "rating": rating, "timestamp": at}
+            )
+        appeal = 1.5 * taste[genre_of] + rng.gumbel(size=len(films)) + 3 * is_release
+        start = now - int(rng.uniform(0.1, 7) * _DAY)
+        for step, film in enumerate(np.argsort(-appeal)[:4].tolist()):
+            kind = "watch" if step == 3 else "view"
+            tables["events"].append(
+                {"user": user, "item": film + 1, "type": kind, "timestamp": start + 60 * step}
+            )
+    for name, rows in tables.items():
+        (home / f"{name}.jsonl").write_bytes(b"\n".join(map(orjson.dumps, rows)))
+    return [(name, str(home / f"{name}.jsonl")) for name in tables]

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from palate.errors import PalateError
-from palate_app.cli import backup, data, demo, models, serving, training
+from palate_app.cli import backup, data, demo, lists, models, serving, training
 
 cli = typer.Typer(
     help="A recommendation service for products with ratings or events.",
@@ -17,6 +17,7 @@ cli = typer.Typer(
 cli.command()(demo.demo)
 cli.command("import")(data.import_)
 cli.command()(data.export)
+cli.command()(lists.recommend)
 cli.command()(backup.backup)
 cli.command()(backup.restore)
 cli.command()(training.train)

@@ -10,7 +10,7 @@ from uuid import UUID
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from palate.contract.fields import Attributes, EventType, Genres, Id, Title
+from palate.contract.fields import Attributes, Description, EventType, Genres, Id, Title
 
 _MISSING = {"", "?", "null", "\\n", "n/a", "#n/a", "nan", "nat"}
 _NO_GENRES = "(no genres listed)"
@@ -90,6 +90,10 @@ def read_title(cell: Any, delimiter: str | None) -> str | None:
     if isinstance(cell, int | float):
         cell = None if is_missing(cell) else str(cell)
     return None if cell is None else str(_checked(_TITLE, cell))
+
+
+def read_description(cell: Any, _delimiter: str | None) -> str | None:
+    return None if is_missing(cell) else str(_checked(TypeAdapter(Description), str(cell)))
 
 
 def read_genres(cell: Any, _delimiter: str | None) -> list[str] | None:

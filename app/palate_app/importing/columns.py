@@ -10,7 +10,7 @@ FIELDS: dict[Kind, tuple[str, ...]] = {
     "ratings": ("user", "item", "rating", "timestamp"),
     "events": ("user", "item", "type", "timestamp", "value"),
     "users": ("user", "attributes"),
-    "items": ("item", "title", "genres", "hidden"),
+    "items": ("item", "title", "genres", "hidden", "description", "added_at", "attributes"),
 }
 REQUIRED: dict[Kind, tuple[str, ...]] = {
     "ratings": ("user", "item", "rating"),
@@ -65,6 +65,8 @@ _NAMES = {
     "title": [["title"], ["name", *(name + end for name in _ITEMS for end in ("title", "name"))]],
     "genres": [["genres", "genre"], ["categories", "category", "cuisines", "cuisine"], ["tags"]],
     "hidden": [["hidden"]],
+    "description": [["description"]],
+    "added_at": [["addedat"]],
     "attributes": [["attributes"]],
 }
 
@@ -88,7 +90,7 @@ def locate(
     names: Sequence[str] | None, width: int, kind: Kind, mapping: Mapping[str, str]
 ) -> dict[str, int]:
     """Each field's column. For users, every other column is a field too: an attribute."""
-    if kind != "users" and (unknown := mapping.keys() - set(FIELDS[kind])):
+    if kind not in ("users", "items") and (unknown := mapping.keys() - set(FIELDS[kind])):
         raise InvalidInput(
             f"{kind} have no field {min(unknown)!r}, only {', '.join(FIELDS[kind])}."
         )
@@ -114,8 +116,8 @@ def locate(
         found = _by_position(width, kind)
 
     missing = [field for field in REQUIRED[kind] if field not in found]
-    if kind == "items" and len(found) == 1 < width and not missing:
-        missing = ["genres"]
+    if kind == "items" and "title" not in found and "description" in found.keys() - mapping.keys():
+        found["title"] = found.pop("description")
     if missing:
         cure = ",".join(f"{field}=COLUMN" for field in missing)
         raise InvalidInput(
@@ -123,7 +125,7 @@ def locate(
             f"--no-header if the first row is data, or --kind if these are not {kind}. "
             f"Its columns: {shown}."
         )
-    if kind == "users":
+    if kind in ("users", "items"):
         for index in sorted(set(range(width)) - set(found.values())):
             name = names[index].strip() if names else ""
             found[name if name and name not in found else f"column{index + 1}"] = index
@@ -131,7 +133,7 @@ def locate(
 
 
 def _by_position(width: int, kind: Kind) -> dict[str, int]:
-    fields = REQUIRED[kind] if kind == "users" else FIELDS[kind]
+    fields = REQUIRED[kind] if kind == "users" else FIELDS[kind][: 5 if kind == "events" else 4]
     if kind != "users" and width > len(fields):
         raise InvalidInput(
             f"it has {width} columns and no header. Say which is which by position, such as "

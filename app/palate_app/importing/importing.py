@@ -20,6 +20,7 @@ from palate.store.ratings import RatingRow, has_ratings, merge_ratings
 from palate.store.state import StoreReplaced, get_state, read_types, set_scale
 from palate.store.users import merge_users
 from palate_app.importing.checking import BAD_LINES_NAMED, Checked, check, usual_scale
+from palate_app.importing.columns import FIELDS
 from palate_app.importing.records import Rules
 from palate_app.importing.sources import Part, open_source
 
@@ -149,5 +150,10 @@ def _store(write: Write, kind: str, rows: list[Any], first_revision: int) -> int
     if kind == "users":
         merge_users(write, rows)
     else:
+        names = FIELDS["items"][1:]
+        rows = [
+            (item, {n: v for n, v in zip(names, own, strict=True) if v is not None})
+            for item, *own in rows
+        ]
         merge_items(write, rows, add_genres_since=first_revision)
     return len(rows)

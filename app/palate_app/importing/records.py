@@ -43,6 +43,8 @@ class Records:
             "title": cells.read_title,
             "genres": cells.read_genres,
             "hidden": cells.read_flag,
+            "description": cells.read_description,
+            "added_at": self._read_timestamp,
             "attributes": cells.read_attribute_set,
         }
         # Ids and ratings repeat, so most cells cost one look-up.
@@ -71,7 +73,7 @@ class Records:
                     "all the events one type with --type NAME."
                 )
             values["type"] = [self._type or "view"] * len(block.lines)
-        if self._kind == "users":
+        if self._kind in ("users", "items"):
             values = self._with_attributes_joined(values, faults)
         absent = [None] * len(block.lines)
         rows = list(zip(*(values.get(field, absent) for field in FIELDS[self._kind]), strict=True))
@@ -94,14 +96,15 @@ class Records:
     def _with_attributes_joined(
         self, values: dict[str, list[Any]], faults: dict[int, str]
     ) -> dict[str, list[Any]]:
-        ids = values.pop("user")
+        own = {name: values.pop(name) for name in FIELDS[self._kind][:-1] if name in values}
+        ids = own[FIELDS[self._kind][0]]
         joined = [dict(given or {}) for given in values.pop("attributes", [None] * len(ids))]
         for name, column in values.items():
             for attributes, value in zip(joined, column, strict=True):
                 if value is not None:
                     attributes[name] = value
         checked = _one_by_one("attributes", joined, cells.check_attributes, faults)
-        return {"user": ids, "attributes": checked}
+        return {**own, "attributes": checked}
 
     def _read_id(self, field: str, cell: Any, delimiter: str | None) -> str:
         name = cells.read_id(cell, delimiter)

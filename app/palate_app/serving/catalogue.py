@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from palate.activity import ARRIVAL
+from palate.activity import ARRIVAL, UNDATED
+from palate.artefacts.part import with_room
 from palate.contract.admin import DataCounts
 from palate.kernels.compile import Ints
-from palate.lists.eligible import Shelves
+from palate.lists.conditions import ADDED_AT, GENRE
+from palate.lists.shelves import Shelved, Shelves
 from palate.signals.history import History
 from palate.signals.new_items import MOST_FANS
 from palate.signals.scorer import Scorer
@@ -19,9 +21,14 @@ from palate.store import Database
 from palate.store.arrivals import ArrivalReader
 from palate.store.events import users_of
 from palate.store.items import items_changed_since
+from palate.store.names import Names
 from palate.store.profiles import Moment
 from palate.store.ratings import rating_totals
 from palate.store.state import StoreReplaced, get_state
+from palate_app.serving.options import OptionReader
+
+_NEW_FOR_SECONDS, _NEW_BELOW_USERS = 30 * 86_400, 20
+_LONG_AGO = -1e13
 
 
 class Catalogue:
@@ -31,8 +38,7 @@ class Catalogue:
         self._db, self.instance, self._scorer = db, instance, scorer
         keys = scorer.model.items.keys
         self.revision = -1
-        self.types: dict[int, str] = {}
-        """Of event, by key."""
+        self.options = OptionReader(Names({}, set(), {}))
         self._trained_at, self._arrivals = trained.revision, ArrivalReader(db)
         self._written = trained.ratings_written + trained.events_written
         self.ids = [""] * scorer.size
@@ -69,9 +75,11 @@ class Catalogue:
         with self._changing:
             if revision <= self.revision:
                 return
-            state, changed, self.types = items_changed_since(self._db, self.revision)
+            state, changed, names = items_changed_since(self._db, self.revision, self._trained_at)
             self._require_instance(state.instance)
             self._apply(changed)
+            if names:
+                self.options = OptionReader(names)
             if state.scale != self._scorer.scale:
                 self._scorer.set_scale(state.scale)
             self.revision = state.catalogue_revision
@@ -107,38 +115,61 @@ class Catalogue:
     def _apply(self, changed: Sequence[Any]) -> None:
         """Take rows of the items' table. A deleted item has no id."""
         self._make_rows(changed)
-        rows, shelved = self.row_of_key[[key for key, *_ in changed]].tolist(), {}
-        described, terms = {}, {}
-        for row, (_, item, title, genres, hidden, revision) in zip(rows, changed, strict=True):
+        rows = self.row_of_key[[item.key for item in changed]].tolist()
+        shelved, described, terms = {}, {}, {}
+        for row, item in zip(rows, changed, strict=True):
+            key, name, title, genres, hidden, revision, added_at, attributes, created_at, text = (
+                item
+            )
             if row == self._scorer.unknown_item:
                 continue
-            if item is None:
+            if name is None:
                 if self.row_of_id.get(self.ids[row]) == row:
                     del self.row_of_id[self.ids[row]]
-            else:
-                self.ids[row], self.titles[row], self.row_of_id[item] = item, title, row
-                if row >= self._scorer.model.items.rated_items:
-                    described[row] = genres or []
-                if revision > self._trained_at:
-                    terms[row] = item_terms(title, genres or ())
-            shelved[row] = None if hidden or item is None else genres or ()
+                shelved[row] = Shelved(False, {}, _LONG_AGO)
+                continue
+            self.ids[row], self.titles[row], self.row_of_id[name] = name, title, row
+            if row >= self._scorer.model.items.rated_items:
+                described[row] = genres or []
+            if revision > self._trained_at:
+                terms[row] = item_terms(title, genres or (), text, attributes)
+            tested = dict(attributes or ())
+            if genres:
+                tested[GENRE] = genres
+            if added_at is not None:
+                tested[ADDED_AT] = added_at
+            shelved[row] = Shelved(not hidden, tested, *self._age(row, key, added_at, created_at))
         self._scorer.new_items.describe(described)
         if terms:
             self._scorer.content.set_terms(terms)
-        self.shelves.place(self._scorer.size, shelved)
+        self.shelves.place(shelved)
+
+    def _age(
+        self, row: int, key: int, added_at: float | None, created_at: float | None
+    ) -> tuple[float, bool]:
+        """An item's date, and whether it is new. The undated go in the order they were stored."""
+        model, date = self._scorer.model, added_at
+        first, users = UNDATED, 0
+        if row < len(model.debuts.times):
+            first, users = model.debuts.times.item(row), model.debuts.users.item(row)
+        if date is None:
+            known = [at for at in (first, created_at) if at is not None and at > UNDATED]
+            date = min(known, default=_LONG_AGO + 1000 * key)
+        is_recent = date > max(model.trends.horizon, 0) - _NEW_FOR_SECONDS
+        return date, row >= model.items.rated_items or (is_recent and users < _NEW_BELOW_USERS)
 
     def _make_rows(self, changed: Sequence[Any]) -> None:
-        unknown = self._scorer.unknown_item
-        missing = max((key for key, *_ in changed), default=0) + 1 - len(self.row_of_key)
-        row_of_key = np.pad(self.row_of_key, (0, max(missing, 0)), constant_values=unknown)
+        unknown, known = self._scorer.unknown_item, len(self.row_of_key)
+        row_of_key = with_room(self.row_of_key, max((i.key for i in changed), default=0) + 1)
+        row_of_key[known:] = unknown
         added = {
             key: genres or []
             for key, item, _, genres, *_ in changed
             if item is not None and row_of_key[key] == unknown
         }
-        self.ids += [""] * len(added)
-        self.titles += [None] * len(added)
-        rows = self._scorer.new_items.add(list(added.values()))
-        self._new_keys += added
-        row_of_key[list(added)] = rows
+        if added:
+            self.ids += [""] * len(added)
+            self.titles += [None] * len(added)
+            row_of_key[list(added)] = self._scorer.new_items.add(list(added.values()))
+            self._new_keys += added
         self.row_of_key = row_of_key

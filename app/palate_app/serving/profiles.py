@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -10,7 +10,7 @@ from cachetools import FIFOCache
 
 from palate.activity import DISMISS, RATING, UNDATED
 from palate.scale import Scale
-from palate.signals.history import Past
+from palate.signals.history import NO_PAST, Past
 from palate.signals.scorer import Scorer
 from palate.signals.signal import Profile
 from palate.store.profiles import ProfileReader, ProfileRow
@@ -52,6 +52,17 @@ class Profiles:
             if scale is self._scorer.scale:
                 return {user: self._settle(user, rows.get(user), old) for user, old in held.items()}
 
+    def past(self, user: str) -> tuple[Past, dict[str, Any]]:
+        """What a profile is made of, read afresh: the user's history and attributes."""
+        moment, rows = self._reader.read({user: 0})
+        self._catalogue.catch_up(moment)
+        return self._read(rows[user]) if rows else (NO_PAST, {})
+
+    def _read(self, row: ProfileRow) -> tuple[Past, dict[str, Any]]:
+        past = _past(row)
+        past = past._replace(rows=self._catalogue.row_of_key[past.rows])
+        return past, orjson.loads(row.attributes) if row.attributes else {}
+
     def _is_usable(self, held: _Held) -> bool:
         return held.scale is self._scorer.scale and held.edition in (
             None,
@@ -74,11 +85,7 @@ class Profiles:
 
     def _fold_in(self, row: ProfileRow) -> _Held:
         edition, scale = self._scorer.new_items.edition, self._scorer.scale
-        past = _past(row)
-        profile = self._scorer.profile(
-            past._replace(rows=self._catalogue.row_of_key[past.rows]),
-            orjson.loads(row.attributes) if row.attributes else None,
-        )
+        profile = self._scorer.profile(*self._read(row))
         rows = profile.history.touched["row"]
         uses_new_items = len(rows) and rows[-1] >= self._scorer.model.items.rated_items
         return _Held(profile, row.revision, scale, edition if uses_new_items else None)

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from palate.activity import DISMISS, RATING
+from palate.activity import RATING
 from palate.artefacts.model import Model
 from palate.contract.admin import Version
 from palate.contract.schemas import (
     ListFilters,
     ListOptions,
     Pair,
+    SimilarOptions,
     Visitor,
-    VisitorEvent,
-    VisitorRating,
 )
 from palate.errors import Conflict
 from palate.kernels.compile import Records
+from palate.lists.conditions import GENRE, Condition
 from palate.lists.explain import explain
 from palate.lists.path import make_list
-from palate.lists.query import Query
+from palate.lists.query import Query, Rules
 from palate.lists.rankers import RANKERS
-from palate.signals.history import Past
+from palate.signals.history import NO_PAST, Past
 from palate.signals.scorer import Scorer
 from palate.signals.signal import Profile
 from palate.store import Database
@@ -33,13 +33,15 @@ from palate.store.profiles import ProfileReader
 from palate.store.state import get_state
 from palate_app.serving.catalogue import Catalogue
 from palate_app.serving.profiles import Profiles
+from palate_app.serving.visitors import with_visit
 
 Answer = dict[str, Any]
 
-_NEW_TYPE = 2**30
 _USERS_PER_QUERY = 100
 _LIGHT_CATALOGUE = 50_000
 _LIGHT_LIST = 100
+_LIGHT_CONDITIONS = 500
+_EVERY_RULE = Rules([(2, Condition("=", name=GENRE, values=("",)))], [(GENRE, 1)], 1, 1, 0.5)
 
 
 class Recommender:
@@ -60,7 +62,8 @@ class Recommender:
         # Load the kernels now, so that no request waits for them.
         someone = scorer.profile(Past.of_ratings(np.zeros(1, np.int32), np.ones(1)), None)
         for rank_by in RANKERS:
-            make_list(scorer, self.catalogue.shelves, Query(someone, 1, 0, rank_by, 0, 0.0))
+            query = Query(someone, 2, 0, rank_by, 0, 0.0, rules=_EVERY_RULE)
+            make_list(scorer, self.catalogue.shelves, query)
 
     def update_new_items(self) -> None:
         self.catalogue.update_new_items(
@@ -105,22 +108,16 @@ class Recommender:
         return (
             self._scorer.size <= _LIGHT_CATALOGUE
             and options.n + options.offset <= _LIGHT_LIST
+            and not (options.seen_as or options.candidates or options.diversity)
+            and sum(map(len, options.filter + options.boost)) <= _LIGHT_CONDITIONS
             and (profile.history.items <= 500 or not getattr(options, "explain", False))
         )
 
-    def top(
-        self,
-        user: str | None,
-        profile: Profile,
-        options: ListOptions,
-        candidates: Sequence[str] | None = None,
-    ) -> Answer:
+    def top(self, user: str | None, profile: Profile, options: ListOptions) -> Answer:
+        """The options' scenario has been filled in."""
         if options.rank_by == "rating":
             self._require_ratings()
-        query = self._query(profile, options, options.rank_by)
-        query.at, query.seen = _or_now(options.at), options.seen
-        if candidates is not None:
-            query.only = self.catalogue.rows_of(candidates)
+        query = self._query(user, profile, options, options.rank_by)
         rows, scores, predicted = listed = make_list(self._scorer, self.catalogue.shelves, query)
         ids, titles = self.catalogue.ids, self.catalogue.titles
         predictions = (
@@ -147,31 +144,14 @@ class Recommender:
 
     def top_for_visitor(self, visitor: Visitor) -> Answer:
         self._scorer.scale.check([given["rating"] for given in visitor.ratings])
-        row_of, now = self.catalogue.row_of_id, _or_now(visitor.at)
-        kinds = {name.casefold(): key for key, name in self.catalogue.types.items()} | {
-            "dismiss": DISMISS
-        }
-        rated = {given["item"]: given for given in visitor.ratings}
-        done: list[tuple[VisitorRating | VisitorEvent, int, float]]
-        done = [(given, RATING, given["rating"]) for given in rated.values()]
-        done += [(e, kinds.get(e["type"].casefold(), _NEW_TYPE), np.nan) for e in visitor.events]
-        known = [
-            (
-                row_of[given["item"]],
-                now if (at := given.get("timestamp")) is None else at,
-                kind,
-                rating,
-            )
-            for given, kind, rating in done
-            if given["item"] in row_of
-        ]
-        rows, times, keys, ratings = np.array(known).reshape(-1, 4).T.copy()
-        past = Past(rows.astype(np.int32), times, keys.astype(np.int32), ratings)
-        profile = self._scorer.profile(past, visitor.attributes)
-        return self.top(None, profile, visitor, visitor.candidates)
+        stored, attributes = self.profiles.past(visitor.user) if visitor.user else (NO_PAST, {})
+        names = self.catalogue.row_of_id, self.catalogue.options.type_keys
+        past = with_visit(stored, visitor, *names, _or_now(visitor.at))
+        profile = self._scorer.profile(past, attributes | (visitor.attributes or {}))
+        return self.top(visitor.user, profile, visitor)
 
-    def similar(self, item: str, filters: ListFilters) -> Answer:
-        catalogue, query = self.catalogue, self._query(self._scorer.stranger, filters, "similarity")
+    def similar(self, item: str, profile: Profile, options: SimilarOptions) -> Answer:
+        catalogue, query = self.catalogue, self._query(options.user, profile, options, options.kind)
         if (row := catalogue.row_of_id.get(item)) is None:
             raise no_such_item(item)
         query.similar_to = row
@@ -182,10 +162,19 @@ class Recommender:
         ]
         return {"item": item, "model_version": self.version, "items": items}
 
-    def _query(self, profile: Profile, filters: ListFilters, rank_by: str) -> Query:
-        query = Query(profile, filters.n, filters.offset, rank_by, genres=filters.genre)
-        if filters.exclude:
-            query.excluded = self.catalogue.rows_of(filters.exclude)
+    def _query(self, user: str | None, profile: Profile, given: ListFilters, rank_by: str) -> Query:
+        catalogue, reader = self.catalogue, self.catalogue.options
+        query = Query(profile, given.n, given.offset, rank_by, -1, _or_now(given.at), given.seen)
+        query.conditions, query.rules = reader.conditions(given), reader.rules(given)
+        if given.exclude:
+            query.excluded = catalogue.rows_of(given.exclude)
+        if given.candidates is not None:
+            query.only = catalogue.rows_of(given.candidates)
+        if given.seen_as:
+            past = self.profiles.past(user)[0] if user else NO_PAST
+            own = past.rows[past.kinds == reader.type_keys.get(given.seen_as.casefold(), -1)]
+            query.only = own if query.only is None else np.intersect1d(own, query.only)
+            query.seen = "only"
         return query
 
     def _reason(self, touched: Records, contribution: float) -> Answer:
@@ -194,7 +183,7 @@ class Recommender:
             "item": self.catalogue.ids[row],
             "title": self.catalogue.titles[row],
             "rating": float(touched["rating"]) if is_rating else None,
-            "type": self.catalogue.types.get(int(touched["kind"])),
+            "type": self.catalogue.options.names.types.get(int(touched["kind"])),
             "contribution": contribution,
         }
 

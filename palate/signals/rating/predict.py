@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from palate.kernels.best import find_banned, offer, sort_best_first
+from palate.kernels.best import offer, sort_best_first
+from palate.kernels.bits import Bits, following
 from palate.kernels.compile import (
     Doubles,
-    Flags,
     Floats,
     Ints,
     Real,
@@ -62,25 +62,21 @@ def best_rated(
     factors: Floats,
     items: Records,
     links: Records,
-    shelf_of_row: Ints,
-    open_shelves: Flags,
-    banned: Ints,
+    eligible: Bits,
     rows: Ints,
     scores: Doubles,
 ) -> int:
     """Fill `rows` and `scores` with the best eligible items, and return how many there are."""
     link = links[0]
     per_missing_rating = (link.high - link.low) / (2 * TRUSTED_COUNT)
-    next_banned, found, worst = 0, 0, -np.inf
-    for row in range(len(shelf_of_row)):
+    row, found, worst = following(eligible, -1), 0, -np.inf
+    while row >= 0:
         penalty = max(TRUSTED_COUNT - items[row].count, 0) * per_missing_rating
-        if link.high - penalty <= worst or not open_shelves[shelf_of_row[row]]:
-            continue
-        score, inverse_std = latent_score(row, x, noise, variance, factors, items, link)
-        value = expected_rating(score, inverse_std, link) - penalty
-        if value > worst:
-            is_banned, next_banned = find_banned(banned, next_banned, row)
-            if not is_banned:
+        if link.high - penalty > worst:
+            score, inverse_std = latent_score(row, x, noise, variance, factors, items, link)
+            value = expected_rating(score, inverse_std, link) - penalty
+            if value > worst:
                 found, worst = offer(rows, scores, found, row, value)
+        row = following(eligible, row)
     sort_best_first(rows, scores, found)
     return found

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from palate.artefacts.part import with_room
+from palate.kernels.bits import Bits
 from palate.kernels.compile import Doubles, Floats, Ints, Longs, Records
 from palate.lists.candidates import Candidates, scan
-from palate.lists.eligible import Eligible
 from palate.scale import Scale
 from palate.signals.history import NO_ROWS, Rated
 from palate.signals.items import Items
@@ -58,9 +58,9 @@ class RatingSignal:
         predict(*user, self.factors, self.items, self.link, rows, out)
         return out
 
-    def propose(self, user: UserFactors, eligible: Eligible, count: int) -> Candidates:
+    def propose(self, user: UserFactors, eligible: Bits, count: int) -> Candidates:
         """By predicted rating, with rarely rated items marked down."""
-        return scan(best_rated, count, *user, self.factors, self.items, self.link, *eligible)
+        return scan(best_rated, count, *user, self.factors, self.items, self.link, eligible)
 
     def contributions(self, history: Rated, places: Longs, rows: Ints) -> Doubles:
         """Items × these places in the history: a score is a sum with a term for each rating."""

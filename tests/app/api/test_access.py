@@ -19,7 +19,7 @@ def test_every_route_asks_for_the_right_key(serve_here, access):
     api = serve_here(access)
     assert len(routes(api)) > 30
     for method, template in routes(api):
-        for_admin = template.startswith("/admin/") or template == "/users"
+        for_admin = template.startswith("/admin/") or (method, template) == ("GET", "/users")
         is_open = template in PUBLIC or (access != "keys" and not for_admin)
         expected = {
             "": None if is_open else 401,

@@ -58,7 +58,11 @@ def test_put_replaces_attributes_and_changes_only_named_item_fields(api):
     assert user == api.get("/users/u").json() == {"id": "u", "attributes": {"city": "Oslo"}}
     api.put("/items/i", json={"title": "T", "genres": ["A", "B", "A"]})
     item = api.put("/items/i", json={"hidden": True}).json()
-    assert item == {"id": "i", "title": "T", "genres": ["A", "B"], "hidden": True}
+    assert item == {"id": "i", "title": "T", "genres": ["A", "B"], "hidden": True} | {
+        "description": None,
+        "added_at": None,
+        "attributes": {},
+    }
     assert api.put("/items/i", json=item).json() == api.get("/items/i").json() == item
 
 

@@ -101,9 +101,9 @@ def test_filters_offsets_and_hiding_hold_on_every_list(live):
     hidden, deleted, excluded, moved = [item for item in whole[0] if item != "i0"][:4]
     live.put(f"/items/{hidden}", json={"hidden": True})
     live.delete(f"/items/{deleted}")
-    live.put(f"/items/{moved}", json={"title": "Renamed", "genres": ["Western"]})
     rest = [[item for item in each if item not in (hidden, deleted, excluded)] for each in whole]
     assert every_list(live, n=1000, exclude=[excluded, "unknown"]) == rest
+    live.put(f"/items/{moved}", json={"title": "Renamed", "genres": ["Western"]})
     assert every_list(live, genre=["Western"]) == [[moved]] * 3
     assert live.get("/users/x/top?genre=Western").json()["items"][0]["title"] == "Renamed"
 
@@ -150,7 +150,8 @@ def test_every_accepted_id_works_on_every_route(live, db):
     with db.write() as write:  # These two can no longer be created, but may be stored already.
         for key, name in enumerate(["a/top", "a/ratings/b"], 1000):
             write.bulk_insert(tables.users, [(key, name, None, write.revision)])
-            write.bulk_insert(tables.items, [(key, name, None, None, False, write.revision, None)])
+            item = {"key": key, "id": name, "hidden": False, "revision": write.revision}
+            write.connection.execute(tables.items.insert().values(item))
         mark_catalogue_changed(write)
     for name in ["a/top", "a/ratings/b", "007", "é ü?#&+%2F", "...", " ", "🎬" * 256, "'; DROP--"]:
         path = quote(name, safe="")

@@ -71,7 +71,15 @@ def test_genres_one_a_row_add_up_across_transactions_and_replace_older_ones(db, 
     filler = "".join(f"{n},G\n" for n in range(4_100))
     for _ in range(2):
         load(db, file(f"item,genre\na,One\na,Two\n{filler}a,Three\n"), kind="items")
-        assert everything(db, "items")[0] == ("a", "Kept", ["One", "Two", "Three"], True)
+        assert everything(db, "items")[0] == (
+            "a",
+            "Kept",
+            ["One", "Two", "Three"],
+            True,
+            None,
+            None,
+            {},
+        )
 
 
 def test_user_files_add_to_each_other(db, file):
@@ -145,7 +153,7 @@ def test_a_query_on_the_users_own_sqlite(db, tmp_path):
     with sqlite3.connect(tmp_path / "own.db") as own:
         own.execute("CREATE TABLE films AS SELECT 1 AS id, 'T' AS title, 'A|B' AS genres")
     load(db, f"sqlite:///{tmp_path}/own.db", query="SELECT * FROM films", kind="items")
-    assert everything(db, "items") == [("1", "T", ["A", "B"], False)]
+    assert everything(db, "items") == [("1", "T", ["A", "B"], False, None, None, {})]
 
 
 def test_a_movielens_zip_by_url(db, real_data, tmp_path):

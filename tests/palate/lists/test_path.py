@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.lists.eligible import Shelves
 from palate.lists.explain import contributions
 from palate.lists.path import make_list
 from palate.lists.query import Query
+from palate.lists.shelves import Shelves
 from tests.palate.scorers import RATINGS, folded, scorer_for
 from tests.support import generated
 
@@ -36,7 +36,7 @@ def every_score(scorer, profile, rank_by, anchor):
     return (0.3 * alike + 0.7 * together) * (counts + 1) / (counts + 5)
 
 
-@pytest.mark.parametrize("rank_by", ["relevance", "rating", "similarity"])
+@pytest.mark.parametrize("rank_by", ["relevance", "rating", "alike"])
 @given(
     ratings=RATINGS,
     count=st.integers(1, 220),
@@ -52,15 +52,17 @@ def test_a_pruned_list_equals_scoring_everything(rank_by, ratings, count, every,
         np.arange(scorer.size) % every == 0,
     )
     options = {"only": np.int32(np.flatnonzero(allowed)), "excluded": np.int32([0, 9])}
-    found, scores, _ = listed(scorer, profile, count, 0, rank_by, anchor, **options)
-    allowed[[0, 9, *ratings, *[anchor] * (rank_by == "similarity")]] = False
+    found, scores, _ = listed(
+        scorer, profile, count, 0, rank_by, anchor if rank_by == "alike" else -1, **options
+    )
+    allowed[[0, 9, *ratings, *[anchor] * (rank_by == "alike")]] = False
     assert allowed[found].all()
     assert len(set(found)) == min(count, allowed.sum())
     assert scores == pytest.approx(np.sort(exact[allowed])[::-1][:count], abs=1e-4)
     assert scores == pytest.approx(exact[found], abs=1e-4)
 
 
-@pytest.mark.parametrize("rank_by", ["relevance", "rating", "similarity"])
+@pytest.mark.parametrize("rank_by", ["relevance", "rating", "alike"])
 @given(ratings=RATINGS, row=st.integers(0, 203), count=st.integers(1, 30))
 def test_short_lists_and_pages_are_parts_of_the_whole_list(rank_by, ratings, row, count):
     scorer = scorer_for("bayes")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from palate.lists.eligible import Shelves
+from palate.kernels.bits import pack
 from palate.scale import Scale
 from palate.signals.decayed import TALLY, count, find_leaders, leading, new_clock
 from palate.signals.history import Past, read_history
@@ -26,8 +26,8 @@ def test_decayed_counts_and_their_leaders_are_exact(seed, banned):
         [np.bincount(rows, 0.5 ** (np.arange(3_000)[::-1] / h), 400) for h in HALF_LIVES]
     )
     assert pytest.approx(exact, rel=1e-4, abs=1e-9) == tallies["counts"].T / clock["units"].T
-    eligible = Shelves(400).eligible((), None, np.arange(banned, dtype=np.int32))
-    found = leading(tallies, leaders, np.full(6, 5, np.int32), *eligible).reshape(6, 5)
+    eligible = pack(np.arange(400) >= banned)
+    found = leading(tallies, leaders, np.full(6, 5, np.int32), eligible).reshape(6, 5)
     best = np.sort(exact[:, banned:])[:, :-6:-1]
     assert np.take_along_axis(exact, found, 1) == pytest.approx(best, rel=1e-4, abs=1e-9)
 

@@ -103,11 +103,11 @@ def test_training_and_serving_compute_the_same_features(db, settings, monkeypatc
     with db.write() as write:
         items.put_items(
             write,
-            {
-                f"i{n}": {"title": f"Thing {'abc'[n % 3]}", "genres": [GENRES[n % 4]]}
+            [
+                (f"i{n}", {"title": f"Thing {'abc'[n % 3]}", "genres": [GENRES[n % 4]]})
                 for n in range(130)
                 if n != 119  # Nobody touches it, so a replay would never show it.
-            },
+            ],
         )
     store_requests(db, [[row] for row in rows[:first]])
     request = TrainRequest(params=QUICK, evaluate=False)

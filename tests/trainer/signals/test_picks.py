@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from palate.lists.eligible import Shelves
 from palate.lists.path import make_list
 from palate.lists.query import Query
+from palate.lists.shelves import Shelves
 from palate.model_settings import BaselineSettings
 from palate.signals.history import NO_PAST
 from palate_trainer.data.dataset import Rows

@@ -77,6 +77,8 @@ class Dataset:
     """The ratings and the events with their times. Without it, there are just undated ratings."""
     goal: Sequence[int] = ()
     """The kinds of event that count as success. If there are none, all do, and liked ratings."""
+    details: Sequence[tuple[str | None, Mapping[str, Any] | None]] = ()
+    """Each item's description and attributes, if any item has them."""
 
     @cached_property
     def log(self) -> Log:

@@ -38,6 +38,7 @@ def to_dataset(snapshot: Snapshot) -> Dataset:
         attributes=snapshot.attributes,
         genres=snapshot.genres,
         titles=snapshot.titles,
+        details=snapshot.details,
         activity=log,
         goal=[key for key, name in snapshot.types.items() if name.casefold() in goal],
     )
@@ -72,5 +73,6 @@ def with_test_ratings(
         attributes=[*data.attributes, *[{}] * (len(users) - data.users)],
         genres=[*data.genres, *[[]] * new_items],
         titles=[*data.titles, *[None] * new_items],
+        details=[*data.details, *[(None, None)] * new_items],
     )
     return joined, first < len(given)

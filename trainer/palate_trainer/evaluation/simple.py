@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from palate.kernels.bits import Bits, only_rows, rows_if_few
 from palate.kernels.compile import Ints
-from palate.lists.eligible import Eligible
 from palate.signals.decayed import RATES, TALLY, count, find_leaders, leading, new_clock
 from palate.signals.history import History
 from palate_trainer.evaluation.metrics import LIST_LENGTH
@@ -32,18 +32,19 @@ class SimpleLists:
             _BY_LIKES + [f"their own, then {name}" for name in _BY_LIKES] * self._people_return
         )
 
-    def lists(self, history: History, eligible: Eligible) -> Ints:
+    def lists(self, history: History, eligible: Bits) -> Ints:
         """A row of items for each name, ending in -1 if there are too few."""
         self._catch_up()
         lists = np.full((len(self.names), LIST_LENGTH), -1, np.int32)
-        found = leading(self._tallies, self._leaders, _WANTED, *eligible).reshape(RATES, -1)
+        found = leading(self._tallies, self._leaders, _WANTED, eligible).reshape(RATES, -1)
         lists[:RATES, : found.shape[1]] = found
         if self._people_return:
-            own = history.touched[~np.isin(history.touched["row"], eligible.banned)]
+            rows = history.touched["row"].copy()
+            own = history.touched[np.isin(rows, rows_if_few(only_rows(eligible, rows), len(rows)))]
             usual = own["row"][np.lexsort((own["steps"], -own["visits"]))].tolist()[:LIST_LENGTH]
             for joined, rest in zip(lists[RATES:], found.tolist(), strict=True):
-                rows = list(dict.fromkeys(usual + rest))[:LIST_LENGTH]
-                joined[: len(rows)] = rows
+                both = list(dict.fromkeys(usual + rest))[:LIST_LENGTH]
+                joined[: len(both)] = both
         return lists
 
     def _catch_up(self) -> None:

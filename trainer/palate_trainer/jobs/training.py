@@ -57,8 +57,10 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
     if state.goal and not data.goal:
         notes.append(f"No event is a {' or '.join(state.goal)} yet, so all count as success.")
     described_items = sum(
-        title is not None or bool(genres)
-        for title, genres in zip(data.titles, data.genres, strict=True)
+        title is not None or bool(genres or description is not None or attributes)
+        for title, genres, (description, attributes) in zip(
+            data.titles, data.genres, data.details, strict=True
+        )
     )
     if not described_items:
         notes.append("No item had a title or genres. Import them to help with new and rare items.")

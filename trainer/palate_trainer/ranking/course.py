@@ -14,7 +14,7 @@ from palate.kernels.compile import Doubles
 from palate.model_settings import BayesSettings, ModelSettings, ServedSettings
 from palate.signals.scorer import Scorer
 from palate.signals.trends import LATELY
-from palate_trainer.assembly import with_list_signals
+from palate_trainer.assembly import with_list_signals, with_ready_rows
 from palate_trainer.data.dataset import Dataset
 from palate_trainer.fitting import Fit, check_fit, fit_model
 from palate_trainer.ranking.drift import drift_lessons, fit_drift
@@ -71,7 +71,8 @@ class Course:
         # What `bayes` chooses costs nothing, and goes by the size of the data.
         kept = {"pick_factors"} if isinstance(settings, BayesSettings) else None
         self._settings = self._settings.model_copy(update=fit.settings.model_dump(include=kept))
-        return replace(fit, model=with_list_signals(fit.model, data, self._terms))
+        model = with_list_signals(fit.model, data, self._terms)
+        return replace(fit, model=with_ready_rows(model, data) if data is self._data else model)
 
     def study(self, part: Round, known: Dataset, model: Model, run: Run) -> None:
         if self._is_teachable:

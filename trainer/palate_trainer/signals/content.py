@@ -1,13 +1,12 @@
 """Weigh the items' terms by their rarity, and index them."""
 
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from palate.kernels.compile import Floats, Ints, Longs, Records
 from palate.kernels.spread import ENTRY
-from palate.signals.content import Content, spans_of, weigh_terms
+from palate.signals.content import Content, flatten_terms, spans_of, weigh_terms
 from palate.signals.terms import item_terms
 from palate_trainer.data.dataset import Dataset
 
@@ -25,10 +24,15 @@ class Terms(NamedTuple):
 
 
 def read_terms(data: Dataset) -> Terms:
-    items = list(map(item_terms, data.titles, data.genres))
-    vocabulary, counts = np.unique(np.fromiter(chain(*items), np.int64), return_counts=True)
+    details = data.details or [(None, None)] * data.items
+    given = zip(data.titles, data.genres, details, strict=True)
+    flat = flatten_terms([item_terms(title, genres, *more) for title, genres, more in given])
+    vocabulary, index, counts = np.unique(flat[1], return_inverse=True, return_counts=True)
+    # A lone weak term, such as a URL, likens its item to no other.
+    is_kept = np.bincount(index, flat[2], len(vocabulary)) >= 1
+    vocabulary, counts = vocabulary[is_kept], counts[is_kept]
     rarity = np.log1p(data.items / np.append(counts, 1)).astype(np.float32)
-    return Terms(vocabulary, rarity, *weigh_terms(vocabulary, rarity, items))
+    return Terms(vocabulary, rarity, *weigh_terms(vocabulary, rarity, data.items, *flat))
 
 
 def fit_content(data: Dataset, terms: Terms, row_of_column: Ints) -> Content:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from palate.activity import UNDATED
 from palate.kernels.compile import Doubles, Flags, Ints
-from palate.signals.site import HABIT, Site
+from palate.signals.site import HABIT, Debuts, Site
 from palate.signals.trust import ratings_to_be_established
 from palate_trainer.data.dataset import Dataset
 
@@ -35,3 +36,9 @@ def fit_site(data: Dataset, row_of_column: Ints) -> Site:
         established=max(ratings_to_be_established(data.picked.counts), 2),
         habits=habits,
     )
+
+
+def fit_debuts(data: Dataset, row_of_column: Ints) -> Debuts:
+    times, order = np.full(data.items, np.inf), np.argsort(row_of_column)
+    np.minimum.at(times, data.log.columns, data.log.times)
+    return Debuts(np.where(times < np.inf, times, UNDATED)[order], data.pickers[order].astype("i4"))

@@ -1,11 +1,11 @@
 from typing import Annotated
 
-from fastapi import Query
+from fastapi import Body, Query
 
 from palate.contract.fields import Id, Title
-from palate.contract.schemas import Item, ItemBody, ItemPage
+from palate.contract.schemas import Item, ItemBody, ItemPage, NewItem, WriteCounts
 from palate.store import items
-from palate_app.api.routing import Cursor, Limit, new_router
+from palate_app.api.routing import Cursor, Limit, OneOrMany, new_router
 from palate_app.api.service import CurrentService
 
 router = new_router("Items")
@@ -19,6 +19,12 @@ def list_items(
     limit: Limit = 100,
 ) -> ItemPage:
     return items.list_items(service.db, q, cursor, limit)
+
+
+@router.post("/items")
+def put_items(service: CurrentService, body: Annotated[OneOrMany[NewItem], Body()]) -> WriteCounts:
+    """As a PUT of each, all or nothing."""
+    return items.put_many_items(service.db, body if isinstance(body, list) else [body])
 
 
 @router.get("/items/{id:id}")

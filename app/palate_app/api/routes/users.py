@@ -1,7 +1,11 @@
+from typing import Annotated
+
+from fastapi import Body
+
 from palate.contract.fields import Id
-from palate.contract.schemas import User, UserBody, UserPage
-from palate.store import users
-from palate_app.api.routing import Cursor, Limit, new_router
+from palate.contract.schemas import Merge, Merged, NewUser, User, UserBody, UserPage, WriteCounts
+from palate.store import merging, users
+from palate_app.api.routing import Cursor, Limit, OneOrMany, new_router
 from palate_app.api.service import CurrentService
 
 router = new_router("Users")
@@ -10,6 +14,18 @@ router = new_router("Users")
 @router.get("/users")
 def list_users(service: CurrentService, cursor: Cursor = None, limit: Limit = 100) -> UserPage:
     return users.list_users(service.db, cursor, limit)
+
+
+@router.post("/users")
+def put_users(service: CurrentService, body: Annotated[OneOrMany[NewUser], Body()]) -> WriteCounts:
+    """As a PUT of each, all or nothing."""
+    return users.put_many_users(service.db, body if isinstance(body, list) else [body])
+
+
+@router.post("/users/{id:id}/merge")
+def merge_user(service: CurrentService, id: Id, body: Merge) -> Merged:
+    """Move a visitor's history into this account."""
+    return merging.merge_user(service.db, id, body.source)
 
 
 @router.get("/users/{id:id}")

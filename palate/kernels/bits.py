@@ -1,0 +1,77 @@
+"""Sets of rows, a bit a row. A copy of a million costs microseconds, so each request has its own.
+
+Sets may differ in length: a row beyond the end is not in the set.
+"""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+
+from palate.kernels.compile import Flags, Ints, brief_kernel, i64, routine, u64
+
+Bits = NDArray[np.uint64]
+
+
+def words_for(rows: int) -> int:
+    return (rows + 63) >> 6
+
+
+def pack(flags: Flags) -> Bits:
+    packed = np.packbits(flags, bitorder="little")
+    return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
+
+
+def only_rows(bits: Bits, rows: Ints) -> Bits:
+    wanted = np.zeros_like(bits)
+    set_rows(wanted, rows, True)
+    return wanted & bits
+
+
+def without_rows(bits: Bits, rows: Ints) -> Bits:
+    set_rows(bits := bits.copy(), rows, False)
+    return bits
+
+
+@brief_kernel
+def set_rows(bits: Bits, rows: Ints, present: bool) -> None:
+    for row in rows:
+        if row >> 6 < len(bits):
+            bit = u64(1) << u64(row & 63)
+            bits[row >> 6] = bits[row >> 6] | bit if present else bits[row >> 6] & ~bit
+
+
+@brief_kernel
+def narrowed(bits: Bits, other: Bits, inside: bool) -> Bits:
+    """The rows of `bits` that are in `other`, or those that are not."""
+    out, flip = bits.copy(), u64(0) if inside else ~u64(0)
+    for word in range(min(len(bits), len(other))):
+        out[word] &= other[word] ^ flip
+    for word in range(len(other), len(bits)):
+        out[word] &= flip
+    return out
+
+
+@routine
+def has(bits: Bits, row: int) -> bool:
+    return bool(row >> 6 < len(bits) and bits[u64(row >> 6)] >> u64(row & 63) & u64(1))
+
+
+@routine
+def following(bits: Bits, row: int) -> int:
+    """The first row of the set after this one, or -1."""
+    row += 1
+    while row >> 6 < len(bits):
+        rest = bits[u64(row >> 6)] >> u64(row & 63)
+        if rest:
+            return row + int(i64(trailing_zeros(rest)))
+        row = (row | 63) + 1
+    return -1
+
+
+@brief_kernel
+def rows_if_few(bits: Bits, most: int) -> Ints:
+    """All the rows in order, or none if there are more than `most`."""
+    rows, found, row = np.empty(most, np.int32), 0, following(bits, -1)
+    while row >= 0 and found < most:
+        rows[found], found, row = row, found + 1, following(bits, row)
+    return rows[: found if row < 0 else 0]

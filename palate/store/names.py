@@ -1,0 +1,75 @@
+"""What a request for a list may name: types of event, items' attributes and saved scenarios."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select
+
+from palate.contract import limits
+from palate.contract.admin import Scenario
+from palate.errors import Conflict, InvalidInput, NotFound
+from palate.store.database import Database, Write
+from palate.store.state import mark_names_changed, read_types
+from palate.store.tables import attribute_names, scenarios
+
+
+class Names(NamedTuple):
+    types: dict[int, str]
+    """By key."""
+    attributes: set[str]
+    scenarios: dict[str, dict[str, Any]]
+
+
+def read_names(connection: Connection) -> Names:
+    saved = connection.execute(select(scenarios).order_by(scenarios.c.name))
+    by_name = {row.name: row.options for row in saved}
+    return Names(read_types(connection), set(connection.scalars(select(attribute_names))), by_name)
+
+
+def get_names(db: Database) -> Names:
+    with db.snapshot() as connection:
+        return read_names(connection)
+
+
+def require_few_attributes(names: set[str]) -> None:
+    if len(names) > limits.ITEM_ATTRIBUTE_NAMES:
+        raise InvalidInput(
+            f"That makes more than {limits.ITEM_ATTRIBUTE_NAMES:,} names of items' attributes. "
+            "Put rare ones in a list under one name."
+        )
+
+
+def ensure_attribute_names(write: Write, names: Iterable[str]) -> None:
+    if folded := set(map(str.casefold, set(names))):
+        stored = set(write.connection.scalars(select(attribute_names)))
+        if new := sorted(folded - stored):
+            require_few_attributes(stored | folded)
+            write.bulk_insert(attribute_names, [(name,) for name in new])
+            mark_names_changed(write)
+
+
+def put_scenario(db: Database, scenario: Scenario) -> Scenario:
+    with db.write() as write:
+        write.connection.execute(delete(scenarios).where(scenarios.c.name == scenario.name))
+        if write.run("SELECT count(*) FROM palate_scenarios")[0][0] >= limits.SCENARIOS:
+            raise Conflict(f"There are {limits.SCENARIOS:,} scenarios already. Delete one.")
+        write.connection.execute(insert(scenarios).values(scenario.model_dump()))
+        mark_names_changed(write)
+    return scenario
+
+
+def get_scenario(db: Database, name: str) -> Scenario:
+    if (options := get_names(db).scenarios.get(name)) is None:
+        raise NotFound(no_such_scenario(name))
+    return Scenario(name=name, options=options)
+
+
+def delete_scenario(db: Database, name: str) -> None:
+    with db.write() as write:
+        if not write.connection.execute(delete(scenarios).where(scenarios.c.name == name)).rowcount:
+            raise NotFound(no_such_scenario(name))
+        mark_names_changed(write)
+
+
+def no_such_scenario(name: str) -> str:
+    return f"There is no scenario {name!r}. Save it with PUT /admin/scenarios/NAME."
