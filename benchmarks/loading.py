@@ -14,7 +14,7 @@ from palate.contract.limits import BATCH
 
 def bulk_load(palate, batches):
     """A synced commit for each batch."""
-    palate.run("settings")
+    palate.run("settings", "--scale", "1:5")
     url = palate.env["PALATE_DATABASE_URL"]
     with closing(psycopg.connect(url) if url else sqlite3.connect(palate.home / "palate.db")) as db:
 
@@ -64,4 +64,12 @@ def run():
             with installation(database) as palate:
                 own = ours(palate, frame)
             table[-1].append(f"{own:.1f} s / {bulk:.1f} s = {own / bulk:.1f}×")
+    rows = []
+    for name, frame in (("By user", ratings), ("Shuffled", shuffled)):
+        rows.append([name])
+        for database in ("SQLite", "Postgres"):
+            with installation(database) as palate:
+                first, again = by_command(palate, frame), by_command(palate, frame)
+            rows[-1].append(f"{first:.1f} s / {again:.1f} s = {first / again:.1f}×")
+    yield "importing again", [["First / again, 1M rows", "SQLite", "Postgres"], *rows]
     yield "loading", [["Palate / bulk load", "SQLite", "Postgres"], *table]

@@ -1,18 +1,13 @@
 """The public logs, as tables of user, item, timestamp and perhaps rating or type."""
 
 import gzip
-import io
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.public import folder
-from palate.contract.admin import ImportOptions
-from palate.progress import SILENT
-from palate_app.importing.checking import check
-from palate_app.importing.records import Rules
-from palate_app.importing.sources import open_source
+from tests.support import read_source
 
 DAY = 86_400
 LAST_DAY = 1_600_000_000
@@ -54,15 +49,9 @@ def _in_time_order(rows, liked=True):
 
 
 def _read(path, **options):
-    found = {"ratings": [], "users": [], "items": []}
-    with open_source(str(path), ImportOptions(**options)) as parts:
-        for part in parts:
-            for batch in check(part, Rules(None), io.BytesIO(), SILENT).blocks():
-                found[part.kind] += batch
-    items = {
-        item: {"title": title, "genres": genres or []} for item, title, genres, *_ in found["items"]
-    }
-    return found["ratings"], items, dict(found["users"])
+    found = {"ratings": [], "users": [], "items": []} | read_source(path, **options)
+    items = {item: {"title": own["title"], "genres": own["genres"]} for item, own in found["items"]}
+    return found["ratings"], items, {user: own["attributes"] for user, own in found["users"]}
 
 
 def load_log(name):

@@ -1,6 +1,5 @@
 """The public rating sets, in file order, with their test folds."""
 
-import io
 import os
 from dataclasses import dataclass
 from functools import cache
@@ -10,13 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from palate.contract.admin import ImportOptions
-from palate.progress import SILENT
 from palate.scale import Scale
-from palate_app.importing.checking import check
-from palate_app.importing.records import Rules
-from palate_app.importing.sources import open_source
 from palate_trainer.data.dataset import Dataset, Rows
+from tests.support import read_source
 
 SCALES = {
     "ml-100k": Scale(1, 5),
@@ -74,17 +69,14 @@ def folder(name):
 def load(name):
     rows = {"ratings": [], "users": [], "items": []}
     for file, options in (RESTAURANT_FILES if name == "restaurants" else {"": {}}).items():
-        with open_source(str(folder(name) / file), ImportOptions(**options)) as parts:
-            for part in parts:
-                for batch in check(part, Rules(None), io.BytesIO(), SILENT).blocks():
-                    rows[part.kind] += batch
+        for kind, found in read_source(folder(name) / file, **options).items():
+            rows[kind] += found
     ratings = pd.DataFrame([row[:3] for row in rows["ratings"]], columns=["user", "item", "rating"])
     ratings["user"], users = pd.factorize(ratings.user)
     ratings["item"], items = pd.factorize(ratings.item)
-    attributes, titles, genres = dict(rows["users"]), dict.fromkeys(items), {}
-    for item, title, given, _ in rows["items"]:
-        titles[item] = title
-        genres.setdefault(item, []).extend(given or [])
+    attributes = {user: own["attributes"] for user, own in rows["users"]}
+    titles = dict.fromkeys(items) | {item: own["title"] for item, own in rows["items"]}
+    genres = {item: own["genres"] for item, own in rows["items"]}
     count = len(ratings)
     shuffled = np.random.default_rng(0).permutation(count) % 5
     return PublicSet(

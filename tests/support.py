@@ -10,6 +10,7 @@ import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import httpx
 import numpy as np
@@ -17,8 +18,14 @@ import psutil
 import pytest
 from scipy import sparse
 
+from palate.activity import UNDATED
+from palate.contract.admin import ImportOptions
 from palate.scale import Scale
 from palate.store import items, ratings, users
+from palate.store.imports import staging
+from palate.store.imports.described import edited
+from palate_app.importing.importing import read_table
+from palate_app.importing.sources import open_source
 from palate_trainer.data.dataset import Dataset, Rows
 
 ROOT = Path(__file__).parent.parent
@@ -236,3 +243,40 @@ def check_demo(spawn, command, env, folder):
     demo.popen.terminate()
     assert demo.popen.wait(60) == 0
     assert not list(folder.glob("palate-*"))
+
+
+def rows_of(table):
+    """What a table of an import holds, in the fields of an export."""
+    kind = table.report.kind
+    if kind in ("users", "items"):
+        described = (table.users if kind == "users" else table.items).descriptions()
+        return [(name, edited(kind, name, None, rows, False)) for name, rows in described]
+    found = []
+    for rows in table.staged[kind].groups():
+        times, amounts = (
+            [None if n == UNDATED else n for n in rows[f].tolist()] for f in ("time", "value")
+        )
+        columns = [
+            table.users.names(rows["user"].tolist()),
+            table.items.names(rows["item"].tolist()),
+        ]
+        if kind == "events":
+            seconds = [at and at / 1e6 for at in times]
+            columns += [table.types.names(rows["kind"].tolist()), seconds, amounts]
+        else:
+            columns += [amounts, times]
+        found += zip(*columns, strict=True)
+    return found
+
+
+def read_source(path, **options):
+    """Each kind's rows, in the file's order and without a store."""
+    in_order = {
+        "add": lambda self, rows: self._pending.append(rows),
+        "groups": lambda self: self._pending,
+    }
+    with (
+        open_source(str(path), ImportOptions(**options)) as parts,
+        patch.multiple(staging.Rows, **in_order),
+    ):
+        return {part.kind: rows_of(read_table(part)) for part in parts}

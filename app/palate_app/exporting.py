@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
 from pathlib import PurePath
 from typing import IO, Any, cast, get_args
 
@@ -13,8 +14,17 @@ from palate.contract.admin import FileFormat, Kind
 from palate.errors import InvalidInput
 from palate.store import Database
 from palate.store.dump import dump
+from palate_app.importing import values
 from palate_app.importing.columns import FIELDS
+from palate_app.importing.formats import EXACT
+from palate_app.importing.values import Style
 
+_TIDIED: dict[str, Callable[[Any, Style], Any]] = {
+    **dict.fromkeys(["user", "item"], values.read_id),
+    **dict.fromkeys(["title", "description"], partial(values.read_text, "Description")),
+    "genres": values.read_genres,
+    "type": values.read_type,
+}
 _Blocks = Iterable[Sequence[Sequence[Any]]]
 # A formula may start the cell, or start after a mark that another locale takes for the separator.
 _FORMULA_START = re.compile(
@@ -50,6 +60,7 @@ def write_table(
     elif file_format == "jsonl":
         for rows in blocks():
             records = (dict(zip(fields, map(_compact, row), strict=True)) for row in rows)
+            records = (_marked(each) if fields in FIELDS.values() else each for each in records)
             target.write(b"\n".join(map(orjson.dumps, records)) + b"\n")
     else:
         text = io.TextIOWrapper(target, "utf-8", newline="")
@@ -61,12 +72,29 @@ def write_table(
     return count
 
 
+def _marked(record: dict[str, Any]) -> dict[str, Any]:
+    """Where an import would tidy its text, such as the id " 12.0"."""
+    for field, read in _TIDIED.items():
+        value = record.get(field)
+        if value is not None and not _survives(read, tuple(value) if field == "genres" else value):
+            return record | {EXACT: True}
+    return record
+
+
+@lru_cache(2**16)
+def _survives(read: Callable[[Any, Style], Any], value: Any) -> bool:
+    try:
+        return bool(read(value, Style()) == (list(value) if isinstance(value, tuple) else value))
+    except (ValueError, InvalidInput):
+        return False
+
+
 def _compact(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _spreadsheet_cell(value: Any) -> Any:
-    if isinstance(value, list) and not any(re.search("[|;,]", genre) for genre in value):
+    if isinstance(value, list) and not any(re.search(r"[|;,\\[{]", genre) for genre in value):
         value = "|".join(value)
     elif isinstance(value, list | dict | bool):
         value = orjson.dumps(value).decode()
@@ -85,7 +113,9 @@ def _write_parquet(fields: Sequence[str], blocks: _Blocks, target: IO[bytes]) ->
         "rank": pyarrow.int32(),
         "hidden": pyarrow.bool_(),
     }
-    schema = pyarrow.schema([(field, types.get(field, pyarrow.string())) for field in fields])
+    schema = pyarrow.schema(
+        [(field, types.get(field, pyarrow.string())) for field in fields], {EXACT: "true"}
+    )
     with pyarrow.parquet.ParquetWriter(target, schema) as writer:
         for rows in blocks:
             columns: dict[str, Sequence[Any]] = dict(

@@ -276,6 +276,13 @@ class Client:
             )
         return admin.ImportReport.model_validate_json(_checked(response).content)
 
+    def imports(self) -> list[admin.Import]:
+        return self._ask(admin.Imports, "GET", "/admin/imports").imports
+
+    def undo_import(self, number: int) -> admin.Undone:
+        response = self._http.post(f"/admin/imports/{number:d}/undo", timeout=_FILE_TIMEOUT)
+        return admin.Undone.model_validate_json(_checked(response).content)
+
     def export_file(
         self, path: str | Path, kind: admin.Kind = "ratings", format: admin.FileFormat | None = None
     ) -> None:

@@ -7,10 +7,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, StrictBool, field_validator
 
 from . import limits
-from .fields import EventType, Name, Number
+from .fields import EventType, Id, Name, Number
+from .names import DateOrder
+from .names import Kind as Kind
 from .schemas import Page, Request
 
-Kind = Literal["ratings", "events", "users", "items"]
 FileFormat = Literal["csv", "tsv", "jsonl", "parquet"]
 JobKind = Literal["train", "evaluate", "tune"]
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -134,15 +135,25 @@ class Stats(BaseModel):
 
 class ImportOptions(Request):
     kind: Kind | None = Field(None, description="A single file holds ratings unless this says.")
-    type: EventType | None = Field(None, description="Of all the events in the file.")
+    type: EventType | None = Field(
+        None, description="Of all the events. Among ratings, the type of the rows that rate."
+    )
+    user: Id | None = Field(None, description="The one user of a personal export.")
     scale: Name | None = Field(None, description="MIN:MAX")
+    unrated: float | None = Field(
+        None, allow_inf_nan=False, description="Rows with this rating are events."
+    )
     columns: str | None = Field(
         None, max_length=10_000, description="FIELD=COLUMN,… by name or by position from 1."
     )
     header: bool | None = Field(None, description="False if the first row is data.")
+    sheet: Name | None = None
     encoding: Name | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: DateOrder | None = None
     skip_bad: bool = False
+    dry_run: bool = Field(False, description="Only say how it would be read and what would change.")
+    mirror: bool = Field(False, description="Also remove what the source no longer has.")
+    yes: bool = Field(False, description="Even if that is a large share.")
 
     @field_validator("encoding")
     @classmethod
@@ -161,23 +172,58 @@ class BadLine(BaseModel):
 
 
 class ImportCounts(BaseModel):
-    """rows = stored + ignored + skipped. Blank rows and headers are not rows."""
+    """rows = new + changed + unchanged + superseded + skipped = stored + ignored + skipped.
+
+    Blank rows and headers are not rows.
+    """
 
     rows: int = 0
-    stored: int = 0
-    ignored: int = 0
+    new: int = 0
+    changed: int = 0
+    unchanged: int = 0
+    superseded: int = Field(0, description="By another row, or by a later rating that is stored.")
     skipped: int = 0
+    removed: int = 0
+    stored: int = 0
+    ignored: int = Field(0, description="Superseded ratings, and events that are stored already.")
 
 
 class ImportedFile(ImportCounts):
     name: str
     kind: Kind
+    columns: dict[str, str] = Field(default_factory=dict, description="For each field.")
+    unused: list[str] = Field(default_factory=list)
+    sample: list[dict[str, Any]] = Field(default_factory=list, description="Rows as understood.")
+    first_date: datetime | None = None
+    last_date: datetime | None = None
+    notes: list[str] = Field(default_factory=list)
 
 
 class ImportReport(ImportCounts):
+    id: int | None = Field(description="By which to undo it. Null for a dry run.")
     files: list[ImportedFile]
     bad_lines: list[BadLine] = Field(description="The first 100.")
     scale_set: Bounds | None = Field(description="Given if this import set the scale.")
+
+
+class Import(BaseModel):
+    id: int
+    name: str
+    status: Literal["running", "undoing", "interrupted", "done", "undone"]
+    updated_at: datetime
+    files: list[ImportedFile] = Field(description="Their counts.")
+
+
+class Imports(BaseModel):
+    imports: list[Import] = Field(description="Newest first, for as long as they can be undone.")
+
+
+class Undone(BaseModel):
+    id: int
+    name: str
+    restored: int = Field(description="Rows that are as they were before.")
+    kept: int = Field(description="Rows that have been written since, and were left alone.")
+    notes: list[str]
 
 
 class Health(BaseModel):

@@ -8,15 +8,14 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from palate.kernels.arrays import Flags as Flags
+from palate.kernels.arrays import Records as Records
 from palate.kernels.cache import SourceKeyedCache
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
-Flags = NDArray[np.bool_]
-Records = Any
-"""A structured array. Kernels read its fields by name, as quickly as numbered columns."""
 
 # Inside a kernel, numba converts between kinds of number by rules that mypy does not know.
 Real = Any

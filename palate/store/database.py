@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, compress
 from typing import Any
 
 import orjson
@@ -107,9 +108,11 @@ class Database:
                 return self.engines.fetch(sql, parameters)
 
     @contextmanager
-    def snapshot(self) -> Iterator[Connection]:
-        """Several reads that all see the same moment."""
+    def snapshot(self, patient: bool = False) -> Iterator[Connection]:
+        """Several reads that all see the same moment. A patient one may lie idle between them."""
         with self.guarded(), self.engines.snapshots.begin() as connection:
+            if patient and not self.is_sqlite:
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield connection
 
     @contextmanager
@@ -180,19 +183,42 @@ class Database:
 
 
 @dataclass(frozen=True)
-class Write:
-    """An open write transaction. `scale` is None until one has been set."""
+class Reading:
+    """An open transaction."""
 
     db: Database
     connection: Connection
-    instance: str
-    revision: int
-    scale: Scale | None
-    has_model: bool
 
     def run(self, sql: str, **parameters: Any) -> Sequence[Any]:
         result = self.connection.execute(text(sql), parameters)
         return result.all() if result.returns_rows else []
+
+    def keys_of(self, table: Table, ids: Iterable[str]) -> dict[str, int]:
+        """The keys of those ids that are stored."""
+        # A subquery for each id keeps Postgres on the index whatever its statistics say.
+        key = f"SELECT key FROM {table.name} WHERE {table.name}.id = wanted.value"
+        joined, names = self.db.joined(f"coalesce(({key}), 0)"), list(ids)
+        found = self.run(
+            f"SELECT {joined} FROM {self.db.each('ids')} AS wanted", ids=as_json(names)
+        )
+        keys = orjson.loads(f"[{found[0][0] or ''}]")
+        return dict(compress(zip(names, keys, strict=True), keys))
+
+    def rows_of(self, table: Table, ids: Iterable[str]) -> Sequence[Any]:
+        """The rows of those ids that are stored."""
+        query = select(table).where(text(self.db.among("key", "keys")))
+        keys = as_json(self.keys_of(table, ids).values())
+        return self.connection.execute(query, {"keys": keys}).all()
+
+
+@dataclass(frozen=True)
+class Write(Reading):
+    """An open write transaction. `scale` is None until one has been set."""
+
+    instance: str
+    revision: int
+    scale: Scale | None
+    has_model: bool
 
     def bulk_insert(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
         """Insert whole rows by the database's own bulk load. JSON columns take text."""
@@ -201,8 +227,13 @@ class Write:
         cursor: Any = self.connection.connection.cursor()
         target = f"{table.name} ({', '.join(table.columns.keys())})"
         if self.db.is_sqlite:
-            marks = ",".join("?" * len(table.columns))
-            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", rows)
+            # Many rows to a statement, within the 999 parameters of an old SQLite.
+            marks, size = f"({','.join('?' * len(table.columns))})", 999 // len(table.columns)
+            whole = len(rows) - len(rows) % size
+            packs = (list(chain(*rows[at : at + size])) for at in range(0, whole, size))
+            if whole:
+                cursor.executemany(f"INSERT INTO {target} VALUES {','.join([marks] * size)}", packs)
+            cursor.executemany(f"INSERT INTO {target} VALUES {marks}", rows[whole:])
         else:
             with cursor.copy(f"COPY {target} FROM STDIN") as copy:
                 for row in rows:
@@ -218,21 +249,22 @@ class Write:
             return False
         return True
 
-    def keys_of(self, table: Table, ids: Iterable[str]) -> dict[str, int]:
-        """The keys of those ids that are stored."""
-        # A subquery for each id keeps Postgres on the index whatever its statistics say.
-        found = self.run(
-            f"SELECT value, (SELECT key FROM {table.name} WHERE {table.name}.id = wanted.value) "
-            f"FROM {self.db.each('ids')} AS wanted",
-            ids=as_json(ids),
-        )
-        return {name: key for name, key in found if key is not None}
-
-    def rows_of(self, table: Table, ids: Iterable[str]) -> Sequence[Any]:
-        """The rows of those ids that are stored."""
-        query = select(table).where(text(self.db.among("key", "keys")))
-        keys = as_json(self.keys_of(table, ids).values())
-        return self.connection.execute(query, {"keys": keys}).all()
+    def bulk_delete(self, table: Table, rows: Sequence[Sequence[Any]]) -> None:
+        """By their keys, which are whole numbers and come first."""
+        if not rows:
+            return
+        names, cursor = table.primary_key.columns.keys(), self.connection.connection.cursor()
+        if self.db.is_sqlite:
+            same = " AND ".join(f"{name} = ?" for name in names)
+            keys = [row[: len(names)] for row in rows]
+            cursor.executemany(f"DELETE FROM {table.name} WHERE {same}", keys)
+            return
+        # By way of the rows' places, which keeps Postgres on the index whatever its statistics say.
+        same = " AND ".join(f"{name} = gone.{name}" for name in names)
+        given = f"unnest({', '.join(['%s::bigint[]'] * len(names))}) AS gone ({', '.join(names)})"
+        places = f"SELECT (SELECT ctid FROM {table.name} WHERE {same}) FROM {given}"
+        columns = [list(column) for column in zip(*rows, strict=True)][: len(names)]
+        cursor.execute(f"DELETE FROM {table.name} WHERE ctid = ANY(ARRAY({places}))", columns)
 
     def new_keys(self, table: Table, ids: Sequence[str]) -> dict[str, int]:
         """Unused keys for ids that are about to be inserted."""

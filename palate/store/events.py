@@ -27,7 +27,7 @@ def merge_events(write: Write, rows: Sequence[EventRow]) -> list[bool]:
     """Says of each row whether it was stored, as it is unless the same event is there already."""
     if not rows:
         return []
-    type_keys = _ensure_types(write, {row[2] for row in rows})
+    type_keys = ensure_types(write, {row[2] for row in rows})
     user_keys, stored_users = touch_users(write, dict.fromkeys([row[0] for row in rows]))
     item_keys = ensure_items(write, dict.fromkeys([row[1] for row in rows]))
     keyed = [
@@ -83,7 +83,7 @@ def require_few_types(stored: Iterable[str], more: Iterable[str]) -> None:
         )
 
 
-def _ensure_types(write: Write, names: set[str]) -> dict[str, int]:
+def ensure_types(write: Write, names: set[str]) -> dict[str, int]:
     keys: dict[str, int] = dict(write.run("SELECT id, key FROM palate_event_types"))
     require_few_types(keys, names)
     for name in sorted(names):

@@ -7,7 +7,7 @@ from sqlalchemy import Text, cast, exists, func, select
 
 from palate.contract.admin import Version
 from palate.store.database import Database
-from palate.store.imports import unfinished_imports
+from palate.store.imports.log import last_undoing, unfinished_imports
 from palate.store.jobs import ACTIVE
 from palate.store.state import State, read_state
 from palate.store.tables import events, items, jobs, ratings, users
@@ -21,6 +21,8 @@ class Freshness:
     live: Version | None
     has_data: bool
     importing: bool
+    undone_at: int
+    """The revision at which an import was last taken back."""
     training: bool
     last_scheduled: Any
     """That job's row, if there is one."""
@@ -39,6 +41,7 @@ def read_freshness(db: Database) -> Freshness:
                 connection.scalar(select(exists(select(ratings)) | exists(select(events))))
             ),
             importing=bool(unfinished_imports(db, connection)),
+            undone_at=last_undoing(connection),
             training=bool(
                 connection.scalar(select(exists().where(ACTIVE, jobs.c.kind == "train")))
             ),

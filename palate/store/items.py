@@ -25,7 +25,7 @@ from palate.store.state import (
 from palate.store.tables import events, items, ratings, users
 
 Fields = Mapping[str, Any]
-_BLANK: Fields = ItemBody().model_dump()
+BLANK: Fields = ItemBody().model_dump()
 _REPLACE = update(items).where(items.c.key == bindparam("item_key"))
 _CHANGED = select(
     *(column for column in items.c if column.name not in ("search", "description")),
@@ -45,13 +45,14 @@ def searchable(title: str | None) -> bytes | None:
 def ensure_items(write: Write, ids: Collection[str]) -> dict[str, int]:
     """The keys of these items, creating those that are unknown."""
     known = write.keys_of(items, ids)
-    return known | _create(write, {name: _BLANK for name in ids if name not in known})
+    new = {name: BLANK for name in ids if name not in known}
+    require_creatable(new)
+    return known | create_items(write, new)
 
 
-def _create(write: Write, fields: Mapping[str, Fields]) -> dict[str, int]:
+def create_items(write: Write, fields: Mapping[str, Fields]) -> dict[str, int]:
     created, now = write.new_keys(items, list(fields)), time.time() if write.has_model else None
     if created:
-        require_creatable(created)
         rows = [
             (
                 *(created[name], name, own["title"], _json(own["genres"]), own["hidden"]),
@@ -69,30 +70,33 @@ def _json(value: Any) -> str | None:
     return orjson.dumps(value).decode() if value else None
 
 
-def put_items(write: Write, changes: Sequence[tuple[str, Fields]]) -> int:
-    """Create these items, or change the fields that are given. Returns how many are different."""
+def put_items(write: Write, changes: Sequence[tuple[str, Fields]]) -> None:
+    """Create these items, or change the fields that are given."""
     stored = {row.id: row for row in write.rows_of(items, {item for item, _ in changes})}
-    before = {item: _fields(row) for item, row in stored.items()}
-    merged = dict(before)
+    merged = {item: fields_of(row) for item, row in stored.items()}
     for item, given in changes:
-        merged[item] = changed_fields(item, merged.get(item, _BLANK), given)
-    changed = {item: own for item, own in merged.items() if own != before.get(item)}
+        merged[item] = changed_fields(item, merged.get(item, BLANK), given)
+    require_creatable(merged.keys() - stored.keys())
+    store_items(write, stored, merged)
+
+
+def store_items(write: Write, stored: Mapping[str, Any], wanted: Mapping[str, Fields]) -> None:
+    """Give them all their fields. `stored` has the rows of those that exist."""
+    before = {item: fields_of(row) for item, row in stored.items()}
+    changed = {item: own for item, own in wanted.items() if own != before.get(item)}
     ensure_attribute_names(write, (name for own in changed.values() for name in own["attributes"]))
-    _create(write, {item: own for item, own in changed.items() if item not in stored})
+    create_items(write, {item: own for item, own in changed.items() if item not in stored})
     if replacing := [
         {"item_key": stored[item].key, "search": searchable(own["title"]), **own}
+        | {"revision": write.revision}
         for item, own in changed.items()
         if item in stored
     ]:
-        write.connection.execute(
-            _REPLACE, [{**own, "revision": write.revision} for own in replacing]
-        )
+        write.connection.execute(_REPLACE, replacing)
         mark_catalogue_changed(write)
     # Stock changes all day, and tells a training nothing.
-    count_metadata_written(
-        write, sum(_told(own) != _told(before.get(i)) for i, own in changed.items())
-    )
-    return len(changed)
+    told = sum(_told(own) != _told(before.get(item)) for item, own in changed.items())
+    count_metadata_written(write, told)
 
 
 def _told(fields: Fields | None) -> object:
@@ -112,20 +116,6 @@ def changed_fields(item: str, fields: Fields, given: Fields) -> Fields:
     if len(attributes) > limits.ATTRIBUTES:
         raise InvalidInput(f"Item {item!r} would have more than {limits.ATTRIBUTES} attributes.")
     return {**fields, **given, "attributes": attributes}
-
-
-def merge_items(write: Write, rows: Sequence[tuple[str, Fields]], add_genres_since: int) -> None:
-    """A file may give one genre a row. So genres replace those from before `add_genres_since`, the
-    import's first revision, and add to those written since."""
-    stored = write.rows_of(items, [row[0] for row in rows])
-    genres = {row.id: row.genres or [] for row in stored if row.revision >= add_genres_since}
-    changes = []
-    for item, given in rows:
-        if "genres" in given:
-            genres[item] = list(dict.fromkeys(genres.get(item, []) + given["genres"]))
-            given = {**given, "genres": genres[item]}
-        changes.append((item, given))
-    put_items(write, changes)
 
 
 def put_many_items(db: Database, bodies: Sequence[NewItem]) -> WriteCounts:
@@ -162,16 +152,20 @@ def delete_item(db: Database, item: str) -> None:
         raters = union(
             *(select(t.c.user_key).where(t.c.item_key == key) for t in (ratings, events))
         )
-        emptied = dict.fromkeys(
-            ["id", "title", "genres", "search", "description", "added_at", "attributes"]
-        )
         for statement in (
             update(users).where(users.c.key.in_(raters)).values(revision=write.revision),
             *(delete(table).where(table.c.item_key == key) for table in (ratings, events)),
-            update(items).where(items.c.key == key).values(revision=write.revision, **emptied),
         ):
             write.connection.execute(statement)
-        mark_catalogue_changed(write)
+        remove_items(write, [key])
+
+
+def remove_items(write: Write, keys: Sequence[int]) -> None:
+    emptied = dict.fromkeys({*BLANK, "id", "search"} - {"hidden"})
+    write.connection.execute(
+        update(items).where(items.c.key.in_(keys)).values(revision=write.revision, **emptied)
+    )
+    mark_catalogue_changed(write)
 
 
 def items_changed_since(
@@ -198,12 +192,11 @@ def _find_item(connection: Connection, item: str) -> Any:
     return row
 
 
-def _fields(row: Any) -> Fields:
+def fields_of(row: Any) -> Fields:
     return {
-        name: blank if (own := getattr(row, name)) is None else own
-        for name, blank in _BLANK.items()
+        name: blank if (own := getattr(row, name)) is None else own for name, blank in BLANK.items()
     }
 
 
 def _item(row: Any) -> Item:
-    return Item(id=row.id, **_fields(row))
+    return Item(id=row.id, **fields_of(row))

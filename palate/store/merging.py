@@ -30,7 +30,7 @@ def merge_user(db: Database, account: str, visitor: str) -> Merged:
         theirs, own = (getattr(found.get(each), "attributes", None) for each in (visitor, account))
         put_users(write, {account: (theirs or {}) | (own or {})})
         merged = _copy_history(write, found[visitor].key, write.keys_of(users, [account])[account])
-        remove_user(write, found[visitor].key)
+        remove_user(write, found[visitor])
     return merged
 
 

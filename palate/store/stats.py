@@ -6,7 +6,7 @@ from palate.contract.admin import Bounds, HistogramBar, SettingsChange, Stats, S
 from palate.scale import Scale
 from palate.store.database import Database
 from palate.store.events import count_events
-from palate.store.imports import accept_partial_imports, unfinished_imports
+from palate.store.imports.log import accept_partial_imports, unfinished_imports
 from palate.store.names import read_names
 from palate.store.state import State, change_scale, get_state, read_state, set_goal
 from palate.store.tables import items, jobs, ratings, users
@@ -63,7 +63,7 @@ def get_stats(db: Database) -> Stats:
             metadata_since_training=(
                 state.metadata_written - live.data.metadata_written if live else None
             ),
-            unfinished_imports=list(unfinished_imports(db, connection)),
+            unfinished_imports=[each.name for each in unfinished_imports(db, connection)],
         )
 
 

@@ -147,12 +147,31 @@ arrivals = Table(
     Column("arrivals", LargeBinary, nullable=False),
 )
 
-# One row for each import that has stored some of its input but not all.
 imports = Table(
     "palate_imports",
     metadata,
-    Column("name", Text, primary_key=True),
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False),
+    Column("fingerprint", Text),
+    Column("status", Text, nullable=False),
     Column("heartbeat", Double, nullable=False),
+    # Of its latest change, or its undoing's. Null if it has changed nothing.
+    Column("revision", BigInteger),
+    Column("files", JSON(none_as_null=True)),
+    # Before and after, if it set the scale.
+    Column("scales", JSON(none_as_null=True)),
+)
+
+# What one transaction of an import did to one user or item. `removed` is null if it created them.
+undo = Table(
+    "palate_undo",
+    metadata,
+    Column("import_id", Integer, primary_key=True, autoincrement=False),
+    Column("kind", Text, primary_key=True),
+    Column("owner", Text, primary_key=True),
+    Column("revision", BigInteger, primary_key=True, autoincrement=False),
+    Column("removed", LargeBinary),
+    Column("added", LargeBinary),
 )
 
 jobs = Table(

@@ -12,7 +12,7 @@ from palate.kernels.compile import Doubles, Ints
 from palate.progress import Progress
 from palate.store.database import Database
 from palate.store.events import NO_TIME
-from palate.store.imports import ImportRunning, require_whole_imports
+from palate.store.imports.log import ImportRunning, require_whole_imports
 from palate.store.state import State, read_state, read_types
 from palate.store.tables import items, users
 

@@ -8,15 +8,20 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 from palate.contract.schemas import NewUser, User, UserPage, WriteCounts
 from palate.errors import NotFound
 from palate.store.database import Database, Write, as_json
+from palate.store.imports.log import erase_journal
 from palate.store.new_ids import require_creatable
 from palate.store.paging import page
 from palate.store.state import count_metadata_written
 from palate.store.tables import events, ratings, users
 
+_OWN_KINDS = ["ratings", "events", "users"]
 
-def touch_users(write: Write, ids: Collection[str]) -> tuple[dict[str, int], set[int]]:
+
+def touch_users(
+    write: Write, ids: Collection[str], known: dict[str, int] | None = None
+) -> tuple[dict[str, int], set[int]]:
     """Create or mark as changed these users. Returns every key, and the keys that existed."""
-    known = write.keys_of(users, ids)
+    known = write.keys_of(users, ids) if known is None else known
     if known:
         write.run(
             f"UPDATE palate_users SET revision = :revision WHERE {write.db.among('key', 'keys')}",
@@ -37,14 +42,6 @@ def put_users(write: Write, attributes: Mapping[str, Mapping[str, Any]]) -> None
         [{"user_key": keys[name], "attributes": given} for name, given in attributes.items()],
     )
     count_metadata_written(write, len(attributes))
-
-
-def merge_users(write: Write, rows: Sequence[tuple[str, dict[str, Any]]]) -> None:
-    """Add attributes to those that each user has, so that several files can describe one user."""
-    merged = {row.id: row.attributes or {} for row in write.rows_of(users, [r[0] for r in rows])}
-    for user, attributes in rows:
-        merged.setdefault(user, {}).update(attributes)
-    put_users(write, merged)
 
 
 def put_user(db: Database, user: str, attributes: dict[str, Any]) -> User:
@@ -87,14 +84,17 @@ def count_users(db: Database) -> int:
 
 def delete_user(db: Database, user: str) -> None:
     with db.write() as write:
-        remove_user(write, find_user(write.connection, user).key)
+        # A mirror may have removed them, and left them in its journal.
+        if not erase_journal(write, _OWN_KINDS, user) or write.keys_of(users, [user]):
+            remove_user(write, find_user(write.connection, user))
     db.engines.erase_deleted()
 
 
-def remove_user(write: Write, key: int) -> None:
+def remove_user(write: Write, user: Any) -> None:
+    erase_journal(write, _OWN_KINDS, user.id)
     for table in (ratings, events):
-        write.connection.execute(delete(table).where(table.c.user_key == key))
-    write.connection.execute(delete(users).where(users.c.key == key))
+        write.connection.execute(delete(table).where(table.c.user_key == user.key))
+    write.connection.execute(delete(users).where(users.c.key == user.key))
 
 
 def _user(row: Any) -> User:

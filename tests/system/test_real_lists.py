@@ -111,9 +111,10 @@ def test_the_shop_recipe(settings, real_data, request, tmp_path):
     with gzip.open(real_data / "online-retail/invoices.csv.gz") as lines:
         (tmp_path / "invoices.csv.gz").write_bytes(gzip.compress(b"".join(islice(lines, 30_000))))
     follow(SHOP_DATA, settings, tmp_path)
-    rows = follow(SET_UP + SHOP, settings, tmp_path, str(request.getfixturevalue("api").base_url))
+    url = str(request.getfixturevalue("api").base_url)
+    rows = follow(SET_UP + SHOP, settings, tmp_path, url)
     assert list(map(len, rows)) == [10] * 8 + [3, 6]
     assert not set(rows[0]) & set(rows[1])
-    assert "WHITE METAL LANTERN" in rows[1]
+    assert set(rows[1]) <= {event.title for event in Client(url, "api-key").events(17850)}
     assert not any("WHITE HANGING HEART T-LIGHT HOLDER" in row for row in rows)
     assert any("REGENCY" in title for title in rows[7][:3])

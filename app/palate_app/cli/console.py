@@ -121,6 +121,11 @@ def show_progress() -> Iterator[Progress]:
         )
 
 
+def printable(text: str) -> str:
+    """A file's text must not command the terminal."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 

@@ -8,7 +8,8 @@ from urllib.parse import quote, urlencode
 import typer
 
 from palate_app.cli.console import open_store, request
-from palate_app.cli.data import ScaleOption, import_source, print_report
+from palate_app.cli.data import ScaleOption
+from palate_app.cli.imports import run_import
 from palate_app.cli.serving import Port
 from palate_app.cli.training import print_version, train_now
 
@@ -42,7 +43,8 @@ def demo(
             )
         with open_store(create="store") as (settings, db):
             for kind, path in [(None, source)] if source else write_catalogue(settings.home):
-                print_report(import_source(path, request(ImportOptions, kind=kind, scale=scale)))
+                for file in run_import(path, request(ImportOptions, kind=kind, scale=scale)).files:
+                    print(f"{file.stored:,} {file.kind} stored.")
             print("Training. The first run also compiles, which takes a little longer.", flush=True)
             print_version(train_now(db, settings, TrainRequest()))
             address, key = f"http://127.0.0.1:{port}", load_keys(settings).admin

@@ -1,12 +1,14 @@
 """The `palate` command. Commands import what they need when they run, so `--help` is quick."""
 
 import gc
+import io
 import sys
 
 import typer
 
 from palate.errors import PalateError
-from palate_app.cli import backup, data, demo, lists, models, serving, training
+from palate_app.cli import backup, data, demo, imports, lists, models, serving, training
+from palate_app.cli.console import printable
 
 cli = typer.Typer(
     help="A recommendation service for products with ratings or events.",
@@ -15,7 +17,8 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
 )
 cli.command()(demo.demo)
-cli.command("import")(data.import_)
+cli.command("import")(imports.import_)
+cli.add_typer(imports.commands, name="imports")
 cli.command()(data.export)
 cli.command()(lists.recommend)
 cli.command()(backup.backup)
@@ -34,11 +37,12 @@ cli.command()(serving.secret)
 def main() -> None:
     # Imports and batches make many objects and few cycles; the default collects far too often.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="palate")
     except (PalateError, OSError) as error:
-        message = " ".join(str(error).split())
-        sys.exit("Error: " + "".join(each for each in message if each.isprintable()))
+        sys.exit("Error: " + " ".join(printable(str(error)).split()))
 
 
 if __name__ == "__main__":

@@ -137,8 +137,7 @@ def _test_ratings(db: "Database", source: str) -> list[Any]:
     from palate.store.state import get_state
     from palate_app.importing.importing import read_ratings
 
-    rows = read_ratings(source, get_state(db).scale)
-    return [{"user": user, "item": item, "rating": rating} for user, item, rating, _ in rows]
+    return read_ratings(source, get_state(db).scale)
 
 
 def tune(

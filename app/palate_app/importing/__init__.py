@@ -1,1 +1,1 @@
-"""Read files and queries, check them, and store their rows."""
+"""Each format gives a table, `columns` maps it, and `values` gives its cells their meaning."""

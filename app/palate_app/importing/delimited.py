@@ -1,156 +1,153 @@
-"""CSV and its relatives: find the separator and the header, then read rows."""
+"""CSV and its relatives."""
 
 import csv
+import io
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
-from itertools import chain, filterfalse, islice
+from itertools import chain, filterfalse, islice, repeat
+from typing import IO
 
-from palate.contract.limits import LINE_CHARACTERS
-from palate.errors import InvalidInput
-from palate_app.importing.block import BLOCK_ROWS, Block, transposed
+from palate.contract.limits import LINE_CHARACTERS, UNPACKED_BYTES
+from palate.errors import InvalidInput, TooLarge
+from palate_app.importing.table import (
+    BLOCK_ROWS,
+    SAMPLE_ROWS,
+    Block,
+    Knows,
+    Row,
+    find_table,
+    is_number,
+    to_block,
+)
 
-_DELIMITERS = ["::", "\t", ";", ",", "|", " "]
-_SAMPLE_LINES = 200
-_NUMBER = re.compile(r"\s*[-+]?\d+([.,]\d+)?\s*")
+_SEPARATORS = ["::", "\t", ";", ",", "|", " "]
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_QUOTED = re.compile(r'\s*"((?:[^"]|"")*)"\s*')
 csv.field_size_limit(LINE_CHARACTERS)
 
-Row = tuple[int, list[str] | str]
-"""The line where a row starts, and its cells or the reason that it has none."""
+
+def read_lines(stream: IO[bytes], encoding: str) -> Iterator[list[str]]:
+    # Undecodable bytes come through marked, so that the error can name their line.
+    text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
+    line, size = 1, 0
+    while chunk := text.read(2**18) + (rest := text.readline(LINE_CHARACTERS)):
+        lines = list(io.StringIO(chunk if size else chunk.removeprefix("\ufeff"), newline=""))
+        if not chunk.isascii() and _UNDECODED.search(chunk):
+            raise UnicodeError(next(n for n, e in enumerate(lines, line) if _UNDECODED.search(e)))
+        if not size and chunk[:200].count("\0") > len(chunk[:200]) // 4:
+            raise UnicodeError(1)
+        line, size = line + len(lines), size + len(chunk)
+        if len(rest) == LINE_CHARACTERS:
+            raise TooLarge(f"line {line - 1} is longer than {LINE_CHARACTERS:,} characters.")
+        if size > UNPACKED_BYTES:
+            raise TooLarge(f"it unpacks to more than {UNPACKED_BYTES >> 30} GiB. Split it.")
+        yield lines
 
 
-def read_delimited(
-    lines: Iterator[str],
-    is_header: Callable[[Sequence[str]], bool],
-    has_header: bool | None,
-    fewest_columns: int,
-) -> Iterator[Block]:
-    sample = list(islice(lines, _SAMPLE_LINES))
-    readings = {delimiter: _sample_rows(sample, delimiter) for delimiter in _DELIMITERS}
-    if not any(line.strip() for line in sample):
-        return
-    delimiter, first_line, names, width = (
-        has_header is not False and _named_layout(readings, is_header)
-    ) or _likeliest_layout(readings, has_header, fewest_columns)
+def read_delimited(lines: Iterator[str], knows: Knows, has_header: bool | None) -> Iterator[Block]:
+    sample = list(islice(lines, SAMPLE_ROWS))
+    readings = {each: _sampled(sample, each) for each in _SEPARATORS}
+    shares = {each: _agreement(rows) for each, rows in readings.items()}
+    is_one_column = any(len(row) == 1 and knows(row) for _, row in readings[" "][:3])
+    shares[" "] *= 0 if is_one_column else 0.7  # Text has spaces of its own.
+    separator = max(shares, key=shares.__getitem__) if max(shares.values()) > 0.3 else ","
+    first, names, width = find_table(readings[separator], knows, has_header)
+    if names is None and separator != "," and any(len(row) == 4 for _, row in readings[separator]):
+        width += width == 3  # Only some ratings are dated. With commas it could be a decimal's.
+    for line, cells in chain(*(readings[each] for each in _SEPARATORS[:-1])):
+        if line < first and names is None and has_header is None and knows(cells) > 1:
+            raise InvalidInput(
+                f"line {line} is a header, but the rows have another separator or more cells. "
+                "Make them agree, or pass --no-header and say which is which with --columns."
+            )
+    lines, line = islice(chain(sample, lines), first - 1, None), first
+    if names:
+        line += len(next(_records(lines, separator))[1])
+    while width and (chunk := list(islice(lines, BLOCK_ROWS))):
+        if columns := _split(chunk, separator, width):
+            block = Block(names, columns, range(line, line := line + len(chunk)))
+        else:
+            rows, end = [], line + len(chunk)
+            for cells, own in _records(chain(chunk, lines), separator):
+                if own[1:]:
+                    _require_closed(line, cells, own, separator, width)
+                rows.append((line, cells))
+                if (line := line + len(own)) >= end:
+                    break
+            block = to_block(rows, names, width)
+        block.separator, block.first_line = separator, first
+        yield block
 
-    rows = _rows(islice(chain(sample, lines), first_line - 1, None), delimiter, first_line)
-    if names is not None:
-        next(rows)
-    while some := list(islice(rows, BLOCK_ROWS)):
-        yield _block(some, names, width, delimiter)
 
-
-_Layout = tuple[str, int, list[str] | None, int]
-_Readings = dict[str, list[tuple[int, list[str]]]]
-
-
-def _named_layout(
-    readings: _Readings, is_header: Callable[[Sequence[str]], bool]
-) -> _Layout | None:
-    """The first row with the names we look for that is as wide as the rows below it."""
-    candidates = []
-    for order, (delimiter, rows) in enumerate(readings.items()):
-        for index, (line, cells) in enumerate(rows[:20]):
-            if is_header(cells):
-                below = [_width(row) for _, row in rows[index + 1 :]]
-                fitting = sum(min(2, _width(cells)) <= width <= len(cells) for width in below)
-                if 2 * fitting >= len(below):
-                    names = cells[: max([_width(cells), *(w for w in below if w <= len(cells))])]
-                    rank = (len(names) == 1, delimiter == " ", line, order)
-                    candidates.append((rank, (delimiter, line, names, len(names))))
-    if not candidates:
+def _split(lines: list[str], separator: str, width: int) -> list[list[str]] | None:
+    """If every line is a whole row as it stands. Between tabs, a lone quote is then just text."""
+    text = "".join(lines).replace("\r\n", "\n").rstrip("\r\n")
+    if '"' in text and separator not in ("\t", "::"):
         return None
-    (single, *_), layout = min(candidates)
-    # A lone word such as "Users" above a table is its title, not a header of one column.
-    wider = any(_agreement(readings[each], 2)[0] > 0.5 for each in _DELIMITERS[:-1])
-    return None if single and wider else layout
+    if set(map(str.count, lines, repeat(separator))) != {width - 1} or "\r" in text:
+        return None
+    cells = text.replace("\n", separator).split(separator)
+    if '"' in text:
+        cells = [q[1].replace('""', '"') if (q := _QUOTED.fullmatch(c)) else c for c in cells]
+    columns = [cells[place::width] for place in range(width)]
+    return columns if len(cells) == width * len(lines) and all(map(str.strip, columns[0])) else None
 
 
-def _likeliest_layout(readings: _Readings, has_header: bool | None, fewest: int) -> _Layout:
-    """With no known names: the separator on which most rows agree."""
-    agreement = {each: _agreement(rows, max(2, fewest)) for each, rows in readings.items()}
-    delimiter = max(_DELIMITERS, key=lambda each: agreement[each][0] * (0.5 if each == " " else 1))
-    share, width = agreement[delimiter]
-    if not share:
-        delimiter, width = ",", max((_width(cells) for _, cells in readings[","]), default=1)
-    rows = readings[delimiter]
-    # Lines of one cell above the table are its title.
-    line, first = next((row for row in rows if _width(row[1]) > 1), rows[0] if rows else (1, []))
-    if has_header is None:
-        has_header = not any(_NUMBER.fullmatch(cell) for cell in first)
-    if has_header:
-        return delimiter, line, first[: _width(first)], _width(first)
-    if fewest == width == 3 and any(_width(cells) == 4 for _, cells in rows) and delimiter != ",":
-        width = 4  # Only some ratings are dated. With commas it could be a decimal comma.
-    return delimiter, line, None, width
-
-
-def _agreement(rows: list[tuple[int, list[str]]], fewest: int) -> tuple[float, int]:
-    """The usual width of rows that are wide enough, and the share of all rows that have it."""
-    wide = [cells for _, cells in rows if len(cells) >= fewest]
-    if not wide:
-        return 0, 0
-    width, count = Counter(map(len, wide)).most_common(1)[0]
-    filled = max(_width(cells) for cells in wide if len(cells) == width)
-    return count / len(rows), max(filled, min(width, fewest + 1))
-
-
-def _width(cells: list[str]) -> int:
-    """The number of cells up to the last one that is not empty."""
-    return next((n for n in range(len(cells), 0, -1) if cells[n - 1].strip()), 0)
-
-
-def _sample_rows(sample: list[str], delimiter: str) -> list[tuple[int, list[str]]]:
-    found = []
-    try:
-        for line, cells in _rows(sample, delimiter, 1):
-            if isinstance(cells, list) and _width(cells):
-                found.append((line, cells))
-    except InvalidInput:
-        pass  # The sample may end inside a quoted cell.
-    return found
-
-
-def _rows(lines: Iterable[str], delimiter: str, line: int) -> Iterator[Row]:
-    if delimiter == "::":
-        yield from enumerate((text.rstrip("\r\n").split("::") for text in lines), line)
+def _records(lines: Iterator[str], separator: str) -> Iterator[tuple[list[str] | str, list[str]]]:
+    """Each row's cells, or why it has none, and the lines that it took."""
+    if separator == "::":
+        yield from ((line.rstrip("\r\n").split("::"), [line]) for line in lines)
         return
-    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True, strict=True)
-    latest: deque[str] = deque(maxlen=1)
-    reader = read(filterfalse(latest.append, lines))  # Passes every line on, and keeps the last.
-    first = line
+    read, own = (
+        partial(csv.reader, delimiter=separator, skipinitialspace=True, strict=True),
+        list[str](),
+    )
+    reader = read(filterfalse(own.append, lines))  # Passes every line on, and keeps it.
     while True:
         try:
             for cells in reader:
-                yield line, cells
-                line = first + reader.line_num
+                yield cells, own
+                own.clear()
             return
         except csv.Error:
-            if first + reader.line_num > line + 1:
-                # Skipping it would silently take the lines it swallowed along.
-                raise InvalidInput(f"line {line} opens a quote that is not closed.") from None
             try:
-                yield line, next(read(latest, escapechar="\\"))  # As MySQL writes a quote.
+                cells = next(read(own, escapechar="\\"))  # As MySQL writes a quote.
             except csv.Error:
-                yield line, 'has a stray quote; inside a quoted cell, write " twice'
-            line += 1
+                cells = (
+                    own[0].rstrip("\r\n").split("\t") if separator == "\t" and not own[1:] else []
+                )
+            yield cells or 'has a stray quote; inside a quoted cell, write " twice', own
+            own.clear()
 
 
-def _block(rows: list[Row], names: list[str] | None, width: int, delimiter: str) -> Block:
-    lines, kept, unreadable = [], [], []
-    for line, cells in rows:
-        if isinstance(cells, str):
-            unreadable.append((line, cells))
-            continue
-        if len(cells) != width or not cells[0].strip():
-            filled = _width(cells)
-            if filled > width:
-                unreadable.append((line, f"has {filled} cells where {width} are expected"))
-            if not 0 < filled <= width:
-                continue
-            cells = (cells + [""] * width)[:width]
-        if cells != names:
-            lines.append(line)
-            kept.append(cells)
-    return Block(names, transposed(kept, width), lines, unreadable, delimiter)
+def _require_closed(
+    line: int, cells: list[str] | str, own: list[str], separator: str, width: int
+) -> None:
+    """A cell may hold line breaks, but not lines that are shaped like rows."""
+    shapes = {tuple(map(is_number, each.split(separator))) for each in own if each.strip()}
+    shape = shapes.pop()
+    if isinstance(cells, str) or (not shapes and len(shape) == width and any(shape)):
+        raise InvalidInput(
+            f"line {line} opens a quote that is not closed, and would swallow the rows below it. "
+            'Put the cell in quotes, and write its own " twice.'
+        )
+
+
+def _sampled(sample: list[str], separator: str) -> list[Row]:
+    if separator == "\t" and len({line.count("\t") for line in sample if line.strip()}) == 1:
+        return [
+            (n, [c.strip('"\r\n') for c in line.split("\t")]) for n, line in enumerate(sample, 1)
+        ]
+    rows, line = list[Row](), 1
+    for cells, own in _records(iter(sample), separator):
+        rows.append((line, own[0].split(separator) if isinstance(cells, str) else cells))
+        line += len(own)
+    return rows
+
+
+def _agreement(rows: list[Row]) -> float:
+    """The share of rows that have the usual number of cells, if that is more than one."""
+    widths = Counter(len(cells) for _, cells in rows if "".join(cells).strip())
+    return max((n for width, n in widths.items() if width > 1), default=0) / max(widths.total(), 1)

@@ -1,81 +1,168 @@
-"""Import: check the whole input, then merge it in short transactions."""
+"""An import: read everything, compare it with the store, and only then write."""
 
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack
-from functools import partial
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing
 from typing import Any
 
-from palate.contract.admin import BadLine, Bounds, ImportCounts, ImportOptions, ImportReport
-from palate.errors import Conflict, InvalidInput
+from palate.contract.admin import (
+    BadLine,
+    Bounds,
+    ImportCounts,
+    ImportedFile,
+    ImportOptions,
+    ImportReport,
+    Kind,
+)
+from palate.errors import Conflict, InvalidInput, TooLarge
 from palate.progress import SILENT, Progress
 from palate.scale import Scale
-from palate.store import Database, imports
-from palate.store.database import Write
-from palate.store.events import merge_events, require_few_types
-from palate.store.items import merge_items
-from palate.store.new_ids import refuses_id
-from palate.store.ratings import RatingRow, has_ratings, merge_ratings
-from palate.store.state import StoreReplaced, get_state, read_types, set_scale
-from palate.store.users import merge_users
-from palate_app.importing.checking import BAD_LINES_NAMED, Checked, check, usual_scale
-from palate_app.importing.columns import FIELDS
-from palate_app.importing.records import Rules
+from palate.store import Database
+from palate.store.imports import log
+from palate.store.imports.applying import apply_plan
+from palate.store.imports.planning import Plan
+from palate_app.importing.activity import UNRATED, ActivityTable
+from palate_app.importing.dates import Dates
+from palate_app.importing.described import DescribedTable
+from palate_app.importing.reading import BAD_LINES_NAMED, Table
+from palate_app.importing.scales import scale_in_force, usual_scale
 from palate_app.importing.sources import Part, open_source
 
-_ROWS_PER_TRANSACTION = {"ratings": 50_000, "events": 50_000, "users": 4_000, "items": 4_000}
-_PAUSE_FOR_OTHER_WRITERS = 0.01
+_LARGE_SHARE, _FEW = 0.2, 10
 
 
-def import_parts(
-    db: Database, parts: list[Part], options: ImportOptions, progress: Progress = SILENT
+def import_source(
+    db: Database,
+    source: AbstractContextManager[list[Part]],
+    options: ImportOptions,
+    progress: Progress = SILENT,
+    confirm: Callable[[str], bool] = lambda _question: False,
 ) -> ImportReport:
-    if options.type and options.kind != "events":
-        raise InvalidInput("A type goes with --kind events.")
-    state = get_state(db)
-    scale = _scale_in_force(db, state.scale if state.scale_is_set else None, options.scale)
     with ExitStack() as stack:
-        checked = [
-            check(
-                part,
-                Rules(scale, partial(refuses_id, db)),
-                stack.enter_context(tempfile.TemporaryFile()),
-                progress.part(0, 0.3 if part is parts[-1] else 0, f"Checking {part.name}"),
-            )
-            for part in parts
-        ]
-        bad_lines = [line for each in checked for line in each.bad_lines][:BAD_LINES_NAMED]
-        counts = [each.counts for each in checked]
-        skipped = sum(each.skipped for each in counts)
-        if skipped and (not options.skip_bad or skipped == sum(each.rows for each in counts)):
-            raise _refusal(bad_lines, skipped)
-        if scale is None and (values := set().union(*(each.values for each in checked))):
-            scale = usual_scale(values)
-        new_scale = None if state.scale_is_set and scale == state.scale else scale
-        if options.kind == "events":
-            with db.read() as connection:
-                stored_types = read_types(connection).values()
-            require_few_types(
-                stored_types, {row[2] for rows in checked[-1].blocks() for row in rows}
-            )
-        db.require_storable(block for each in checked for block in each.blocks())
-        _merge(db, state.instance, checked, new_scale, progress.part(0.3, 1, "Storing"))
+        # Taken before the source is read, so that a mirror removes nothing that came after it.
+        with db.snapshot(patient=True) as connection:
+            plan = stack.enter_context(closing(Plan(db, connection, options.mirror)))
+            parts, has_ratings = stack.enter_context(source), bool(plan.count("ratings", 1))
+            scale, tables = scale_in_force(plan.state, has_ratings, options.scale), []
+            for part in parts:
+                step = progress.part(0, 0.3 * (part is parts[-1]), f"Checking {part.name}")
+                tables.append(
+                    stack.enter_context(closing(read_table(part, scale, plan.is_stored, step)))
+                )
+            bad_lines = [line for table in tables for line in table.bad_lines][:BAD_LINES_NAMED]
+            bad = sum(table.bad for table in tables)
+            if bad and (
+                not options.skip_bad or all(t.report.skipped == t.report.rows for t in tables)
+            ):
+                raise _refusal(bad_lines, bad)
+            if scale is None and (ratings := sum((t.ratings for t in tables), Counter[float]())):
+                scale = usual_scale(ratings, has_ratings, options)
+            step = progress.part(0.3, 0.4, "Comparing")
+            files = [file for table in tables for file in _compare(plan, table, options, step)]
+            question = _warn_of_losses(plan, files[-1])
+        if question and not (options.yes or options.dry_run or confirm(question)):
+            raise Conflict(f"{question} Nothing was changed. If that is right, pass --yes.")
+        number, scale = (
+            None,
+            None if plan.state.scale_is_set and scale == plan.state.scale else scale,
+        )
+        if not options.dry_run:
+            log.expire_imports(db)
+            name = ", ".join(f"{part.kind} from {part.name}" for part in parts)
+            marks = [(part.kind, part.digest()) for part in parts]
+            number = log.begin(db, name, hashlib.sha256(str(marks).encode()).hexdigest(), files)
+            apply_plan(db, plan, number, scale, progress.part(0.4, 1, "Storing"))
     return ImportReport(
-        **{name: sum(getattr(each, name) for each in counts) for name in ImportCounts.model_fields},
-        files=counts,
+        **{name: sum(getattr(each, name) for each in files) for name in ImportCounts.model_fields},
+        id=number,
+        files=files,
         bad_lines=bad_lines,
-        scale_set=Bounds(min=new_scale.low, max=new_scale.high) if new_scale else None,
+        scale_set=Bounds(min=scale.low, max=scale.high) if scale else None,
     )
 
 
-def read_ratings(source: str, scale: Scale) -> list[RatingRow]:
+def read_table(
+    part: Part,
+    scale: Scale | None = None,
+    is_stored: Callable[[Kind, str], bool] = lambda _kind, _name: False,
+    progress: Progress = SILENT,
+) -> Table:
+    dates = Dates(part.options.date_order)
+    reader = DescribedTable if part.kind in ("users", "items") else ActivityTable
+    try:
+        while True:
+            with ExitStack() as stack:
+                table = stack.enter_context(closing(reader(part, dates, scale, is_stored)))
+                table.read(part.read(table.columns.knows, progress))
+                if not (table.report.rows or part.may_be_empty):
+                    raise InvalidInput(f"it holds no {part.kind}.")
+                if dates.are_settled():
+                    stack.pop_all()
+                    return table
+    except (InvalidInput, TooLarge) as error:
+        raise type(error)(f"{part.name}: {error} Nothing was stored.", error.details) from None
+
+
+def _compare(
+    plan: Plan, table: Table, options: ImportOptions, step: Progress
+) -> Iterator[ImportedFile]:
+    own = table.report
+    if own.kind not in table.staged:
+        plan.add_described(own, table.users if own.kind == "users" else table.items, step)
+        own.stored = own.rows - own.skipped
+        yield own
+        return
+    reports, one_type = [own], options.type
+    if own.kind == "ratings" and (table.staged["events"].count or options.unrated is not None):
+        reports.append(
+            ImportedFile(name=own.name, kind="events", rows=table.staged["events"].count)
+        )
+        own.rows -= reports[1].rows
+        one_type = None if options.type and "type" in own.columns else options.type or UNRATED
+    for report in reports:
+        ids, is_events = (table.users, table.items, table.types), report.kind == "events"
+        plan.add_activity(
+            report, table.staged[report.kind], ids, one_type if is_events else None, step
+        )
+        report.ignored = report.superseded + report.unchanged * is_events
+        report.stored = report.rows - report.skipped - report.ignored
+        yield report
+
+
+def _warn_of_losses(plan: Plan, report: ImportedFile) -> str | None:
+    """The question to ask, if a mirror would remove a large share."""
+    totals = {kind: (count, plan.count(kind)) for kind, count in plan.losses.items()}
+    if not totals:
+        return None
+    listed = " and ".join(
+        f"{count:,} of {total:,} {kind}" for kind, (count, total) in totals.items()
+    )
+    report.notes.append(f"The mirror removes {listed}.")
+    is_large = any(
+        n > max(_LARGE_SHARE * total, min(_FEW, total / 2)) for n, total in totals.values()
+    )
+    return f"This would remove {listed}." if is_large else None
+
+
+def read_ratings(source: str, scale: Scale) -> list[dict[str, Any]]:
     """A source's ratings, checked as for an import but not stored."""
-    with open_source(source, ImportOptions()) as parts, tempfile.TemporaryFile() as spool:
-        checked = check(parts[-1], Rules(scale), spool, SILENT)
-        if checked.bad_lines:
-            raise InvalidInput(_named(checked.bad_lines))
-        return [row for block in checked.blocks() for row in block]
+    with (
+        open_source(source, ImportOptions()) as parts,
+        closing(read_table(parts[-1], scale)) as table,
+    ):
+        if table.bad_lines:
+            raise InvalidInput(_named(table.bad_lines))
+        return [
+            {"user": user, "item": item, "rating": rating}
+            for rows in table.staged["ratings"].groups()
+            for user, item, rating in zip(
+                table.users.names(rows["user"].tolist()),
+                table.items.names(rows["item"].tolist()),
+                rows["value"].tolist(),
+                strict=True,
+            )
+        ]
 
 
 def _named(bad_lines: list[BadLine]) -> str:
@@ -88,72 +175,3 @@ def _refusal(bad_lines: list[BadLine], count: int) -> InvalidInput:
         "Correct the file, or keep the other lines with --skip-bad.",
         [bad.model_dump() for bad in bad_lines],
     )
-
-
-def _scale_in_force(db: Database, stored: Scale | None, asked: str | None) -> Scale | None:
-    if asked is None:
-        return stored
-    scale = Scale.parse(asked)
-    if stored and (stored.low, stored.high) == (scale.low, scale.high):
-        return stored
-    if stored and has_ratings(db):
-        raise Conflict(
-            f"The stored ratings are on the scale {stored}, not {scale}. Convert the file, or "
-            "first change the scale with `palate settings --scale MIN:MAX`."
-        )
-    return scale
-
-
-def _merge(
-    db: Database, instance: str, checked: list[Checked], scale: Scale | None, progress: Progress
-) -> None:
-    name = ", ".join(f"{each.counts.kind} from {each.counts.name}" for each in checked)
-    total = remaining = sum(each.counts.rows - each.counts.skipped for each in checked)
-    first_revision = None
-    for each in checked:
-        for rows in _transactions(each):
-            remaining -= len(rows)
-            with db.write() as write:
-                if write.instance != instance:
-                    raise StoreReplaced
-                if first_revision is None and scale:
-                    set_scale(write, scale)
-                elif write.scale and each.counts.kind == "ratings":
-                    write.scale.check([row[2] for row in rows])  # It may have changed since.
-                first_revision = first_revision or write.revision
-                stored = _store(write, each.counts.kind, rows, first_revision)
-                (imports.mark_unfinished if remaining else imports.mark_finished)(write, name)
-            each.counts.stored += stored
-            each.counts.ignored += len(rows) - stored
-            progress(1 - remaining / total)
-            if remaining:
-                time.sleep(_PAUSE_FOR_OTHER_WRITERS)
-
-
-def _transactions(checked: Checked) -> Iterator[list[Any]]:
-    rows: list[Any] = []
-    for block in checked.blocks():
-        rows += block
-        if len(rows) >= _ROWS_PER_TRANSACTION[checked.counts.kind]:
-            yield rows
-            rows = []
-    if rows:
-        yield rows
-
-
-def _store(write: Write, kind: str, rows: list[Any], first_revision: int) -> int:
-    if kind == "ratings":
-        return sum(merge_ratings(write, rows))
-    if kind == "events":
-        without_lists: list[Any] = [(*row, None) for row in rows]
-        return sum(merge_events(write, without_lists))
-    if kind == "users":
-        merge_users(write, rows)
-    else:
-        names = FIELDS["items"][1:]
-        rows = [
-            (item, {n: v for n, v in zip(names, own, strict=True) if v is not None})
-            for item, *own in rows
-        ]
-        merge_items(write, rows, add_genres_since=first_revision)
-    return len(rows)

@@ -6,7 +6,7 @@ from itertools import compress
 from typing import IO
 
 from palate.contract.admin import Kind
-from palate_app.importing.block import Block
+from palate_app.importing.table import Block
 
 _SETS: list[dict[Kind, str]] = [
     {"items": "u.item", "users": "u.user", "ratings": "u.data"},

@@ -1,22 +1,24 @@
-"""What an import reads: a file, a URL, a query, or the files of a MovieLens folder or zip."""
+"""What an import reads: a file, a URL, a query, or the files of a folder or zip."""
 
+import hashlib
+import re
 import shutil
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from palate.contract.admin import ImportOptions, Kind
 from palate.contract.limits import UNPACKED_BYTES
 from palate.errors import InvalidInput, TooLarge
 from palate.progress import Progress
 from palate_app.importing import movielens
-from palate_app.importing.block import Block
-from palate_app.importing.formats import read_file, read_query, starts_with
+from palate_app.importing.formats import peek, read_file, read_query
+from palate_app.importing.table import Block, Knows
 from palate_app.scratch import temporary_path
 
 
@@ -27,7 +29,10 @@ class Part:
     name: str
     kind: Kind
     options: ImportOptions
-    read: Callable[[Progress], Iterator[Block]]
+    read: Callable[[Knows, Progress], Iterator[Block]]
+    digest: Callable[[], object]
+    """The same for the same input, whatever its name."""
+    may_be_empty: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,91 +41,129 @@ class _File:
     open: Callable[[], IO[bytes]]
 
 
+_Files = dict[PurePosixPath, _File]
+_PART = re.compile(r"^part[-_.]?\d|\.parquet$")
+
+
+def require_source(source: str, query: str | None) -> str:
+    """Its scheme, if it is a URL."""
+    scheme = urlsplit(source).scheme if "://" in source else ""
+    if (scheme not in ("", "http", "https")) != (query is not None):
+        raise InvalidInput("A database URL and --query go together: give both or neither.")
+    if not (scheme or Path(source).expanduser().exists()):
+        raise InvalidInput(f"There is no file or folder {source}.")
+    return scheme
+
+
 @contextmanager
 def open_source(
     source: str, options: ImportOptions, query: str | None = None
 ) -> Iterator[list[Part]]:
     """For the command line only: a request never names a path or URL."""
-    scheme = urlsplit(source).scheme if "://" in source else ""
-    is_database = scheme not in ("", "http", "https")
-    if is_database != (query is not None):
-        raise InvalidInput("A database URL and --query go together: give both or neither.")
+    scheme = require_source(source, query)
     with ExitStack() as stack:
         if query is not None:
-            kind = options.kind or "ratings"
-            yield [Part("the query", kind, options, lambda _: read_query(source, query))]
+            read, digest = lambda *_: read_query(source, query), lambda: (source, query)
+            yield [Part("the query", options.kind or "ratings", options, read, digest, True)]
             return
         path = Path(source).expanduser()
         name = PurePosixPath(urlsplit(source).path).name if scheme else path.name
-        if scheme or (path.exists() and not (path.is_file() or path.is_dir())):
+        if scheme or not (path.is_file() or path.is_dir()):
             with (path := stack.enter_context(temporary_path())).open("wb") as copy:
                 _copy_whole(source, bool(scheme), copy)
-        if not path.exists():
-            raise InvalidInput(f"There is no file or folder {source}.")
         yield stack.enter_context(open_path(path, name or "the download", options))
 
 
 @contextmanager
 def open_path(path: Path, name: str, options: ImportOptions) -> Iterator[list[Part]]:
-    if path.is_dir():
-        files = {each.name: _on_disk(each) for each in path.iterdir() if each.is_file()}
-        yield _parts_of_set(name, files, options)
-        return
-    with path.open("rb") as stream:
-        if not starts_with(stream, b"PK\x03\x04"):
-            yield [_part(name, options.kind or "ratings", _on_disk(path), options)]
-            return
-        try:
-            archive = zipfile.ZipFile(stream)
-        except zipfile.BadZipFile:
-            raise InvalidInput(f"{name} is a damaged zip file.") from None
-        if any(entry.flag_bits & 1 for entry in archive.infolist()):
-            raise InvalidInput(f"{name} has a password. Unpack it first.")
-        members = [
-            (
-                PurePosixPath(entry.filename).name,
-                _File(entry.file_size, partial(archive.open, entry)),
-            )
-            for entry in archive.infolist()
-            if not entry.is_dir() and not entry.filename.startswith("__MACOSX/")
-        ]
-        files = dict(members)
-        if "[Content_Types].xml" in files or "content.xml" in files:
-            raise InvalidInput(f"{name} is a spreadsheet or document. Save it as CSV.")
-        if len(files) < len(members):
-            raise InvalidInput(f"{name} holds several files of one name. Unpack it first.")
-        if len(members) == 1:
-            yield [_part(members[0][0], options.kind or "ratings", members[0][1], options)]
+    kind = options.kind or "ratings"
+    with ExitStack() as stack:
+        if path.is_dir():
+            found = (each for each in sorted(path.rglob("*")) if each.is_file())
+            files = {PurePosixPath(each.relative_to(path)): _on_disk(each) for each in found}
         else:
-            yield _parts_of_set(name, files, options)
+            files = _members(stack.enter_context(path.open("rb")), name)
+            files = files or {PurePosixPath(name): _on_disk(path)}
+        if any("_delta_log" in each.parts for each in files):
+            raise InvalidInput(f"{name} is a Delta table, which keeps old rows. Export it first.")
+        if len(files) > 1:  # Without the likes of _SUCCESS and __MACOSX.
+            files = {at: f for at, f in files.items() if not any(p[0] in "._" for p in at.parts)}
+        top = min((len(each.parts) for each in files), default=0)
+        named = {each.name: {each: file} for each, file in files.items() if len(each.parts) == top}
+        if len(files) > 1 and options.kind != "events" and (sets := movielens.recognise(named)):
+            yield _parts_of_set(sets, named, options)
+        elif len(files) == 1 or (files and all(_PART.search(each.name) for each in files)):
+            yield [_part(next(iter(named)) if len(files) == 1 else name, kind, files, options)]
+        else:
+            raise InvalidInput(
+                f"{name} holds neither a MovieLens set nor the parts of one table. "
+                "Import its files one at a time."
+            )
 
 
-def _parts_of_set(name: str, files: dict[str, _File], options: ImportOptions) -> list[Part]:
-    found = movielens.recognise(files)
-    if not found or options.kind == "events":
-        raise InvalidInput(
-            f"{name} is not a MovieLens set: it has no u.data, ratings.dat or ratings.csv. "
-            "Import its files one at a time."
-        )
-    if options.encoding is None and movielens.is_latin_1(found, lambda each: files[each].open()):
+def _members(stream: IO[bytes], name: str) -> _Files:
+    """Those of a zip that is no workbook."""
+    if peek(stream, 4) != b"PK\x03\x04":
+        return {}
+    try:
+        archive = zipfile.ZipFile(stream)
+    except zipfile.BadZipFile:
+        raise InvalidInput(f"{name} is a damaged zip file.") from None
+    entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+    if any(entry.flag_bits & 1 for entry in entries):
+        raise InvalidInput(f"{name} has a password. Unpack it first.")
+    if sum(entry.file_size for entry in entries) > UNPACKED_BYTES:
+        raise TooLarge(f"{name} unpacks to more than {UNPACKED_BYTES >> 30} GiB. Split it.")
+    if {"[Content_Types].xml", "content.xml"} & set(archive.namelist()):
+        return {}
+    return {
+        PurePosixPath(e.filename): _File(e.file_size, partial(archive.open, e)) for e in entries
+    }
+
+
+def _parts_of_set(
+    found: dict[Kind, str], named: dict[str, _Files], options: ImportOptions
+) -> list[Part]:
+    if options.encoding is None and movielens.is_latin_1(
+        found, lambda each: next(iter(named[each].values())).open()
+    ):
         options = options.model_copy(update={"encoding": "latin-1"})
     # Named columns describe the ratings, unless the import is of another kind alone.
-    others = options.model_copy(update={"columns": None, "header": None})
+    others = ImportOptions(encoding=options.encoding)
     return [
-        _part(each, kind, files[each], options if kind == (options.kind or "ratings") else others)
+        _part(each, kind, named[each], options if kind == (options.kind or "ratings") else others)
         for kind, each in found.items()
         if options.kind in (None, "ratings", kind)
     ]
 
 
-def _part(name: str, kind: Kind, file: _File, options: ImportOptions) -> Part:
-    def read(progress: Progress) -> Iterator[Block]:
-        with file.open() as stream:
-            for block in read_file(stream, kind, options):
-                progress(1 if stream.closed else stream.tell() / max(file.size, 1))
-                yield block if options.columns else movielens.with_names(name, block)
+def _part(name: str, kind: Kind, files: _Files, options: ImportOptions) -> Part:
+    def read(knows: Knows, progress: Progress) -> Iterator[Block]:
+        for done, (at, file) in enumerate(files.items()):
+            # A folder such as day=2024-01-31 stands for a column.
+            shared = dict(unquote(each).split("=", 1) for each in at.parts[:-1] if "=" in each)
+            with file.open() as stream:
+                for block in read_file(stream, knows, options):
+                    progress(
+                        (done + (stream.closed or stream.tell() / max(file.size, 1))) / len(files)
+                    )
+                    if shared and block.names:
+                        columns = [
+                            *block.columns,
+                            *([v] * len(block.lines) for v in shared.values()),
+                        ]
+                        block = replace(block, names=[*block.names, *shared], columns=columns)
+                    yield block if options.columns else movielens.with_names(name, block)
 
-    return Part(name, kind, options, read)
+    def digest() -> str:
+        found = hashlib.sha256()
+        for file in files.values():
+            with file.open() as stream:
+                while chunk := stream.read(2**20):
+                    found.update(chunk)
+        return found.hexdigest()
+
+    return Part(name, kind, options, read, digest)
 
 
 def _on_disk(path: Path) -> _File:

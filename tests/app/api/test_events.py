@@ -114,7 +114,7 @@ def test_files_of_events_come_in_and_go_out_unchanged(api, settings, tmp_path):
     )
     assert upload("SessionId\tItemId\n2\tb\n2\tb\n", "&type=click")["ignored"] == 1
     assert "looks like a time" in upload("1,a,1700000000\n")["detail"]
-    assert "--type NAME" in upload("user,item,what\n1,a,buy\n")["detail"]
+    assert "type=NAME" in upload("user,item,what\n1,a,buy\n")["detail"]
     assert "on one line" in upload('user,item,type\n1,a,"b\nuy"\n')["detail"]
     rows = exported(api)
     assert [tuple(row.values()) for row in rows] == [

@@ -6,6 +6,7 @@ import threading
 from functools import partial
 
 import psycopg
+import pyarrow.parquet
 import pytest
 
 from palate.contract.admin import ImportOptions
@@ -16,6 +17,7 @@ from palate.scale import Scale
 from palate.settings import Settings
 from palate.store import items, open_database, users
 from palate.store.dump import dump
+from palate.store.imports.undoing import undo_import
 from palate.store.requests import store_requests
 from palate.store.state import get_state
 from palate.store.stats import get_stats
@@ -24,13 +26,12 @@ from palate_app.exporting import export
 from palate_app.importing import importing
 from palate_app.importing.sources import open_source
 
-AWKWARD = ["007", "=1+1", "+1", "-x", "@a", " pad ", 'q"u,o;=t|e', "é🎬", "NaN"]
+AWKWARD = ["007", "=1+1", "+1", "-x", "@a", " pad ", 'q"u,o;=t|e', "é🎬", "NaN", "12.0", "1E+15"]
 
 
 def load(db, source, progress=SILENT, query=None, **given):
     options = ImportOptions(**given)
-    with open_source(str(source), options, query) as parts:
-        return importing.import_parts(db, parts, options, progress)
+    return importing.import_source(db, open_source(str(source), options, query), options, progress)
 
 
 def everything(db, kind="ratings"):
@@ -61,7 +62,7 @@ def test_the_first_import_sets_the_scale_and_later_ones_keep_to_it(db, file):
     assert load(db, file("a,y,1\nb,y,5\n")).scale_set is None
     with pytest.raises(InvalidInput, match="outside the scale 0 to 10"):
         load(db, file("a,z,11\n"))
-    with pytest.raises(Conflict, match="palate settings --scale"):
+    with pytest.raises(Conflict, match="change the scale"):
         load(db, file("a,z,11\n"), scale="0:100")
     assert get_state(db).scale == Scale(0, 10)
 
@@ -101,6 +102,11 @@ def test_an_interrupted_import_blocks_training_until_it_is_run_again(db, file):
     db.lease_seconds = 0.5
     with pytest.raises(Conflict, match=r"input\.csv was interrupted"):
         read_snapshot(db, SILENT)
+    (other := source.parent / "other").mkdir()
+    (other / source.name).write_text("a,b,3\n")
+    load(db, other / source.name)
+    assert get_stats(db).unfinished_imports == ["ratings from input.csv"]
+    undo_import(db)
     load(db, source)
     assert len(read_snapshot(db, SILENT).ratings.values) == 60_000
 
@@ -172,6 +178,10 @@ def test_upload_and_download(api):
     body = "who;item;rating\na;x;4,5\nb;x;oops\n"
     refused = api.post("/admin/import?columns=user=who&scale=1:5", content=body).json()
     assert [(bad["line"], refused["status"]) for bad in refused["errors"]] == [(3, 422)]
+    assert refused["detail"].endswith("with skip_bad=true.")
+    asked = api.post("/admin/import", content=body).json()
+    assert "columns=user=COLUMN" in asked["detail"]
+    assert "--" not in asked["detail"]
     form = {"columns": "user=who", "skip_bad": "true", "scale": "1:5"}
     assert (
         api.post("/admin/import", files={"file": ("r.csv", body)}, data=form).json()["stored"] == 1
@@ -233,8 +243,48 @@ def test_public_sets_import_as_they_are(db, real_data, expected):
 
 
 def test_book_crossing_imports_as_it_is(db, real_data):
-    report = load(db, real_data / "book-crossing/ratings.csv", encoding="latin-1", skip_bad=True)
-    assert (report.rows, report.stored, report.skipped) == (39_268, 39_267, 1)
-    assert "'/8741060773': a proxy" in report.bad_lines[0].message
-    assert get_stats(db).histogram[0].count == 24_157
-    assert everything(db)[0][:3] == ("43842", "0739432540", 0)
+    source = real_data / "book-crossing/ratings.csv"
+    with pytest.raises(InvalidInput, match="--unrated 0"):
+        load(db, source, encoding="latin-1")
+    report = load(db, source, encoding="latin-1", unrated=0)
+    assert [(each.kind, each.new) for each in report.files] == [
+        ("ratings", 15_111),
+        ("events", 24_157),
+    ]
+    assert get_state(db).scale == Scale(1, 10)
+    assert ("43842", "0739432540", "unrated", None, None) in everything(db, "events")
+
+
+def test_invoice_lines_are_events_and_items(db, file):
+    source = file(
+        "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID\n"
+        "1,A,MUG,6.0,2010-12-01 08:26:00,2.5,17.0\nC2,A,MUG,-1.0,2010-12-02 08:00:00,2.5,17.0\n"
+        "3,A,damaged,4.0,2010-12-03 08:00:00,0,\n"
+    )
+    [report] = load(db, source, kind="events").files
+    assert everything(db, "events") == [("17", "A", "purchase", 1291191960, 15)]
+    assert [note[:9] for note in report.notes] == ["1 lines w", "1 returns"]
+    load(db, source, kind="items")
+    assert everything(db, "items") == [("A", "MUG", [], False, None, None, {"UnitPrice": 2.5})]
+
+
+def test_one_file_of_ratings_and_events_and_a_folder_of_parts(db, file, tmp_path):
+    load(db, file("user,item,type,value\nu,a,star,5\nu,a,read,1\n"), type="star")
+    assert (everything(db), everything(db, "events")) == (
+        [("u", "a", 5, None)],
+        [("u", "a", "read", None, 1)],
+    )
+    for item in "bc":
+        (folder := tmp_path / "parts" / f"item={item}").mkdir(parents=True)
+        pyarrow.parquet.write_table(
+            pyarrow.table({"user": ["u"], "rating": [2]}), folder / "0.parquet"
+        )
+    (tmp_path / "parts/_SUCCESS").touch()
+    assert load(db, tmp_path / "parts").new == 2
+
+
+def test_a_file_cannot_set_another_scale_over_posted_ratings(db, file):
+    store_requests(db, [[("u", "a", 5, None)]])
+    with pytest.raises(Conflict, match="scale 1 to 5"):
+        load(db, file("a,x,0\nb,x,100\n"))
+    assert load(db, file("a,x,2\nb,x,3\n")).scale_set.max == 5

@@ -8,7 +8,8 @@ from sqlalchemy import delete, insert, select, update
 from palate.errors import TooBusy
 from palate.job_requests import TrainRequest
 from palate.progress import SILENT
-from palate.store import imports, jobs, tables, versions
+from palate.store import jobs, tables, versions
+from palate.store.imports import log
 from palate.store.requests import store_requests
 from palate.store.state import next_decision
 from palate_trainer.jobs.publishing import publish
@@ -119,10 +120,9 @@ def test_the_schedule_repeats_the_live_request_when_the_data_changed(db, setting
     )
     worker.run_next()
     change(db)
-    with db.write() as write:
-        imports.mark_unfinished(write, "ratings from big.csv")
+    log.begin(db, "ratings from big.csv", "", [])
     assert enqueue_if_due(db, 0) is None
-    imports.accept_partial_imports(db)
+    log.accept_partial_imports(db)
     assert enqueue_if_due(db, 0).scheduled
 
 
@@ -253,7 +253,8 @@ def test_items_that_arrive_after_the_first_model_are_learned_at_once(api, db, se
     assert "No item had a title" in api.get("/admin/stats").json()["live"]["notes"][-1]
     for round_ in ("first", "again"):
         for n in range(20):
-            api.put(f"/items/i{n}", json={"genres": ["Drama"]})
+            api.put(f"/items/i{n}", json={"genres": ["Drama", round_]})
+            api.put(f"/items/i{n}", json={"attributes": {"stock": n}})
         assert api.get("/admin/stats").json()["metadata_since_training"] == 20
         assert bool(enqueue_if_due(db, HOUR)) == (round_ == "first")
         run_all(db, settings)

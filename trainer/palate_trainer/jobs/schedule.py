@@ -41,7 +41,8 @@ def _due_request(db: Database, found: Freshness, interval: float) -> dict[str, A
     if live.data.revision == state.revision:
         return None
     is_old = found.now >= live.created_at.timestamp() + interval
-    return _repeat(live) if is_old or _is_outgrown(db, state, live.data) else None
+    is_misled = found.undone_at > live.data.revision
+    return _repeat(live) if is_old or is_misled or _is_outgrown(db, state, live.data) else None
 
 
 def _repeat(live: Version) -> dict[str, Any]:

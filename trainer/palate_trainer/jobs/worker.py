@@ -17,6 +17,7 @@ from palate.progress import Progress
 from palate.settings import Settings
 from palate.store import Database, jobs
 from palate.store.database import DatabaseAway
+from palate.store.imports.log import expire_imports
 from palate.store.jobs import Lease, LeaseLost
 from palate_trainer.cluster import open_runner
 from palate_trainer.evaluation.compare import evaluate
@@ -45,13 +46,15 @@ class Worker:
             studies.result()
 
     def _work(self, kinds: list[JobKind]) -> None:
-        interval = 60 * self._settings.retrain_minutes if "train" in kinds else 0
+        interval = 60 * self._settings.retrain_minutes
         scheduled_at, problem = time.monotonic(), None
         try:
             while not self.stop.is_set():
                 try:
-                    if interval and time.monotonic() > scheduled_at:
-                        enqueue_if_due(self._db, interval)
+                    if "train" in kinds and time.monotonic() > scheduled_at:
+                        expire_imports(self._db)
+                        if interval:
+                            enqueue_if_due(self._db, interval)
                         scheduled_at = time.monotonic() + _SCHEDULE_SECONDS
                     busy, problem = self.run_next(kinds), None
                 except Unavailable as error:

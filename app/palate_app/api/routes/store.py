@@ -1,3 +1,4 @@
+import re
 import tempfile
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -13,23 +14,29 @@ from palate.contract.admin import (
     FileFormat,
     ImportOptions,
     ImportReport,
+    Imports,
     Kind,
     SettingsChange,
     Stats,
     StoreSettings,
+    Undone,
 )
-from palate.errors import InvalidInput, invalid_fields
+from palate.errors import InvalidInput, PalateError, invalid_fields
 from palate.store import stats
+from palate.store.imports import log
+from palate.store.imports.undoing import undo_import
 from palate.store.state import get_state
-from palate_app.api.routing import new_router
+from palate_app.api.routing import Serial, new_router
 from palate_app.api.service import CurrentService, Service
 from palate_app.exporting import export
-from palate_app.importing.importing import import_parts
+from palate_app.importing.importing import import_source
 from palate_app.importing.sources import open_path
 from palate_app.scratch import temporary_path
 
 router = new_router("Data", "/admin")
 
+_OPTIONS = "|".join(["no-header", *(name.replace("_", "-") for name in ImportOptions.model_fields)])
+_FLAG = re.compile(rf"--({_OPTIONS})\b( (?!if |goes |and ))?")
 _CHUNK = 2**20
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _FORM = {"schema": {"type": "object", "properties": {"file": _FILE["schema"]}}}
@@ -67,7 +74,7 @@ async def import_file(
 async def _receive_form(
     request: Request, options: ImportOptions, copy: IO[bytes]
 ) -> tuple[str, ImportOptions]:
-    async with request.form(max_files=1, max_fields=16) as form:
+    async with request.form(max_files=1, max_fields=32) as form:
         upload = next((part for part in form.values() if isinstance(part, UploadFile)), None)
         if upload is None:
             raise InvalidInput("The form holds no file.")
@@ -75,16 +82,50 @@ async def _receive_form(
             copy.write(chunk)
         fields = {name: part for name, part in form.items() if part is not upload}
     try:
-        options = ImportOptions.model_validate(options.model_dump() | fields)
+        options = ImportOptions.model_validate(options.model_dump(exclude_unset=True) | fields)
     except ValidationError as error:
         raise invalid_fields(error.errors()) from None
     name = upload.filename or ""
+    name = name.replace("/", " ").strip(". ")
     return name[:200] if name and name.isprintable() else "upload", options
 
 
 def _import(service: Service, path: Path, name: str, options: ImportOptions) -> ImportReport:
-    with open_path(path, name, options) as parts:
-        return import_parts(service.db, parts, options)
+    try:
+        return import_source(service.db, open_path(path, name, options), options)
+    except PalateError as error:
+        details = [
+            {
+                key: _as_parameters(value) if key == "message" else value
+                for key, value in each.items()
+            }
+            for each in error.details
+        ]
+        error.args, error.details = (_as_parameters(str(error)),), details
+        raise
+
+
+def _as_parameters(message: str) -> str:
+    """The reader names its options as the command line does."""
+
+    def parameter(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        if name in ("header", "no_header", "skip_bad", "yes"):
+            return f"{name.removeprefix('no_')}={str(name != 'no_header').lower()}{flag[2] or ''}"
+        return name + "=" * bool(flag[2])
+
+    return _FLAG.sub(parameter, message)
+
+
+@router.get("/imports")
+def list_imports(service: CurrentService) -> Imports:
+    return log.list_imports(service.db)
+
+
+@router.post("/imports/{id}/undo")
+def undo(service: CurrentService, id: Serial) -> Undone:
+    """Restore what this import changed, and leave later writes alone."""
+    return undo_import(service.db, id)
 
 
 @router.get(
