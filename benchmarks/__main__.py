@@ -13,6 +13,7 @@ SUITES = [
     "lists",
     "cold_start",
     "rules",
+    "measuring",
     "papers",
     "fitting",
     "serving",

@@ -21,9 +21,10 @@ from scipy import sparse
 from palate.activity import UNDATED
 from palate.contract.admin import ImportOptions
 from palate.scale import Scale
-from palate.store import items, ratings, users
+from palate.store import items, ratings, requests, users
 from palate.store.imports import staging
 from palate.store.imports.described import edited
+from palate.store.requests import Posted
 from palate_app.importing.importing import read_table
 from palate_app.importing.sources import open_source
 from palate_trainer.data.dataset import Dataset, Rows
@@ -280,3 +281,9 @@ def read_source(path, **options):
         patch.multiple(staging.Rows, **in_order),
     ):
         return {part.kind: rows_of(read_table(part)) for part in parts}
+
+
+def store_requests(db, given):
+    """Each is a list of ratings, or of the wider rows of events."""
+    posted = [Posted(events=rows) if rows and rows[0][4:] else Posted(rows) for rows in given]
+    return requests.store_requests(db, posted)

@@ -12,7 +12,7 @@ import httpx
 import orjson
 from pydantic import BaseModel, TypeAdapter
 
-from ..contract import admin, limits, schemas
+from ..contract import admin, limits, measuring, schemas
 from ..contract.fields import Id
 from .options import AnyId, SavedOptions, SimilarOptions, Time, TopOptions
 from .transport import connect, request
@@ -53,10 +53,18 @@ class Client:
         self._http.close()
 
     def rate(
-        self, user: AnyId, item: AnyId, rating: float, timestamp: Time = None
+        self,
+        user: AnyId,
+        item: AnyId,
+        rating: float,
+        timestamp: Time = None,
+        list_id: str | None = None,
     ) -> schemas.WriteCounts:
         return self.rate_many(
-            [{"user": user, "item": item, "rating": rating, "timestamp": timestamp}]
+            [
+                {"user": user, "item": item, "rating": rating}
+                | _given(timestamp=timestamp, list_id=list_id)
+            ]
         )
 
     def rate_many(self, ratings: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
@@ -77,12 +85,13 @@ class Client:
         type: str,
         timestamp: Time = None,
         value: float | None = None,
+        list_id: str | None = None,
     ) -> schemas.WriteCounts:
         event = {"user": user, "item": item, "type": type, "timestamp": timestamp, "value": value}
-        return self.track_many([event])
+        return self.track_many([event | {"list_id": list_id}])
 
     def track_many(self, events: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
-        """Any number of {user, item, type, timestamp?, value?}.
+        """Any number of {user, item, type, timestamp?, value?, list_id?}.
 
         Those without a time are stamped here, so that sending them again stores nothing twice.
         """
@@ -156,13 +165,13 @@ class Client:
         return self._ask(schemas.SimilarList, "GET", "/item/similar", id=_id(item), **given)
 
     def put_scenario(self, name: str, **options: Unpack[SavedOptions]) -> admin.Scenario:
-        return self._ask(admin.Scenario, "PUT", _scenario(name), _options(None, options))
+        return self._ask(admin.Scenario, "PUT", _named("scenarios", name), _options(None, options))
 
     def scenarios(self) -> list[admin.Scenario]:
         return self._ask(admin.Scenarios, "GET", "/admin/scenarios").scenarios
 
     def delete_scenario(self, name: str) -> None:
-        self._send("DELETE", _scenario(name))
+        self._send("DELETE", _named("scenarios", name))
 
     def put_users(self, users: Iterable[Mapping[str, Any]]) -> schemas.WriteCounts:
         """Any number of {id, attributes}."""
@@ -295,6 +304,34 @@ class Client:
             with Path(path).open("wb") as file:
                 file.writelines(chunks)
 
+    def list_report(self, days: int = 30) -> measuring.ListReport:
+        return self._ask(measuring.ListReport, "GET", "/admin/reports/lists", days=days)
+
+    def live_accuracy(self, limit: int = 100) -> list[measuring.Accuracy]:
+        return self._ask(
+            measuring.AccuracyReport, "GET", "/admin/reports/accuracy", limit=limit
+        ).rows
+
+    def start_experiment(
+        self, name: str, goal: Sequence[str], arms: Sequence[Mapping[str, Any]], **options: Any
+    ) -> measuring.Experiment:
+        """An arm is {name, share?, options?, model?, params?}. Options are as in the API."""
+        body = {"name": name, "goal": goal, "arms": arms, **options}
+        return self._ask(measuring.Experiment, "POST", "/admin/experiments", body)
+
+    def experiment(self, name: str) -> measuring.Experiment:
+        return self._ask(measuring.Experiment, "GET", _named("experiments", name))
+
+    def experiments(self) -> list[measuring.Experiment]:
+        return self._ask(measuring.Experiments, "GET", "/admin/experiments").experiments
+
+    def stop_experiment(self, name: str, keep: str | None = None) -> measuring.Experiment:
+        path = _named("experiments", name) + "/stop"
+        return self._ask(measuring.Experiment, "POST", path, {"keep": keep})
+
+    def delete_experiment(self, name: str) -> None:
+        self._send("DELETE", _named("experiments", name))
+
     def stats(self) -> admin.Stats:
         return self._ask(admin.Stats, "GET", "/admin/stats")
 
@@ -364,8 +401,8 @@ def _options(n: int | None, options: Mapping[str, Any]) -> dict[str, Any]:
     return given
 
 
-def _scenario(name: str) -> str:
-    return f"/admin/scenarios/{quote(_id(name), safe='')}"
+def _named(things: str, name: str) -> str:
+    return f"/admin/{things}/{quote(_id(name), safe='')}"
 
 
 def _given(**values: Any) -> dict[str, Any]:

@@ -48,6 +48,7 @@ class DataCounts(BaseModel):
     events: int = 0
     events_written: int = 0
     metadata_written: int = 0
+    last_time: float | None = Field(None, description="Of the latest rating or event.")
     described_users: int = Field(0, description="Those with attributes.")
     described_items: int = Field(0, description="Those with more than an id.")
 

@@ -12,6 +12,7 @@ from pydantic import (
     GetPydanticSchema,
     PlainValidator,
     WithJsonSchema,
+    WrapValidator,
 )
 from pydantic_core import core_schema
 
@@ -144,3 +145,13 @@ AttributeValue = Annotated[
 Attributes = Annotated[dict[Name, AttributeValue], Field(max_length=limits.ATTRIBUTES)]
 ConditionText = Annotated[str, _text(0, limits.CONDITION_LENGTH)]
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _or_none(value: Any, check: Any) -> Any:
+    with suppress(ValueError):
+        return check(value)
+    return None
+
+
+ListId = Annotated[Name | None, WrapValidator(_or_none), WithJsonSchema({})]
+"""Whatever is wrong with it must not cost the event that carries it."""

@@ -1,5 +1,6 @@
 """The shapes of the data routes' requests and answers, shared by the API and the client."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import (
@@ -22,6 +23,7 @@ from .fields import (
     EventType,
     Genres,
     Id,
+    ListId,
     Name,
     Number,
     Share,
@@ -47,6 +49,7 @@ class NewRating(TypedDict):
     item: Id
     rating: Number
     timestamp: NotRequired[Timestamp | None]
+    list_id: NotRequired[ListId]
 
 
 @with_config(extra="forbid")
@@ -73,7 +76,7 @@ class VisitorEvent(TypedDict):
 @with_config(extra="forbid")
 class NewEvent(VisitorEvent):
     user: Id
-    list_id: NotRequired[Name | None]
+    list_id: NotRequired[ListId]
 
 
 class Pairs(Request):
@@ -114,6 +117,13 @@ class ListFilters(Request):
 
 
 REPEATABLE = ("genre", "exclude", "candidates", "filter", "boost", "max_per")
+ADDED_UP = ("exclude", "filter", "boost", "max_per")
+
+
+def combined(beneath: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """Of two sets of options the upper wins, except that rules and exclusions add up."""
+    both = beneath.keys() & above.keys() & set(ADDED_UP)
+    return {**beneath, **above} | {n: list(dict.fromkeys([*beneath[n], *above[n]])) for n in both}
 
 
 class ListOptions(ListFilters):
@@ -215,10 +225,15 @@ class Recommendation(BaseModel):
     why: list[Literal["again", "trending", "new"]] | None = None
 
 
-class TopList(BaseModel):
+class Listing(BaseModel):
+    model_version: int
+    list_id: str = Field(description="Send it back with an event or rating, to credit this list.")
+    arm: str | None = Field(None, description="The user's, while an experiment runs.")
+
+
+class TopList(Listing):
     user: str | None
     basis: Basis
-    model_version: int
     items: list[Recommendation]
 
 
@@ -228,9 +243,8 @@ class Neighbour(BaseModel):
     score: float
 
 
-class SimilarList(BaseModel):
+class SimilarList(Listing):
     item: str
-    model_version: int
     items: list[Neighbour]
 
 

@@ -21,6 +21,11 @@ def pack(flags: Flags) -> Bits:
     return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
 
 
+def count_among(bits: Bits, rows: Ints) -> int:
+    rows = rows[rows < 64 * len(bits)]
+    return int((bits[rows >> 6] >> (rows & 63).astype(np.uint64) & np.uint64(1)).sum())
+
+
 def only_rows(bits: Bits, rows: Ints) -> Bits:
     wanted = np.zeros_like(bits)
     set_rows(wanted, rows, True)

@@ -10,7 +10,7 @@ from palate.artefacts.store import folder_name
 from palate.progress import Progress
 from palate.store.database import Database, Write
 from palate.store.migrate import migrate
-from palate.store.tables import imports, jobs, metadata, state, versions
+from palate.store.tables import erasures, imports, jobs, metadata, state, versions
 
 _ROWS_AT_A_TIME = 10_000
 
@@ -43,7 +43,7 @@ def put_back(copy: Database, write: Write, instance: str, progress: Progress) ->
 
 
 def holds_data(connection: Connection) -> bool:
-    tables = set(metadata.sorted_tables) - {state, jobs, imports}
+    tables = set(metadata.sorted_tables) - {state, jobs, imports, erasures}
     return any(connection.execute(select(table).limit(1)).first() for table in tables)
 
 

@@ -4,6 +4,7 @@ from palate.activity import UNDATED
 from palate.contract.schemas import Merged
 from palate.errors import InvalidInput
 from palate.store.database import Database, Write
+from palate.store.members import move_member
 from palate.store.tables import events, ratings, users
 from palate.store.users import put_users, remove_user
 
@@ -30,6 +31,7 @@ def merge_user(db: Database, account: str, visitor: str) -> Merged:
         theirs, own = (getattr(found.get(each), "attributes", None) for each in (visitor, account))
         put_users(write, {account: (theirs or {}) | (own or {})})
         merged = _copy_history(write, found[visitor].key, write.keys_of(users, [account])[account])
+        move_member(write, visitor, account)
         remove_user(write, found[visitor])
     return merged
 

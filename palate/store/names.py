@@ -1,6 +1,6 @@
-"""What a request for a list may name: types of event, items' attributes and saved scenarios."""
+"""What a request for a list may name: types of event, attributes, scenarios and experiments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select
@@ -10,7 +10,10 @@ from palate.contract.admin import Scenario
 from palate.errors import Conflict, InvalidInput, NotFound
 from palate.store.database import Database, Write
 from palate.store.state import mark_names_changed, read_types
-from palate.store.tables import attribute_names, scenarios
+from palate.store.tables import attribute_names, experiments, scenarios
+
+EVERY_LIST = "*"
+"""The scenario of this name lies beneath all lists."""
 
 
 class Names(NamedTuple):
@@ -18,12 +21,18 @@ class Names(NamedTuple):
     """By key."""
     attributes: set[str]
     scenarios: dict[str, dict[str, Any]]
+    experiments: Sequence[Any] = ()
+    """The rows of those that are running."""
 
 
 def read_names(connection: Connection) -> Names:
     saved = connection.execute(select(scenarios).order_by(scenarios.c.name))
     by_name = {row.name: row.options for row in saved}
-    return Names(read_types(connection), set(connection.scalars(select(attribute_names))), by_name)
+    running = connection.execute(
+        select(experiments).where(experiments.c.stopped_at.is_(None))
+    ).all()
+    attributes = set(connection.scalars(select(attribute_names)))
+    return Names(read_types(connection), attributes, by_name, running)
 
 
 def get_names(db: Database) -> Names:
@@ -50,12 +59,16 @@ def ensure_attribute_names(write: Write, names: Iterable[str]) -> None:
 
 def put_scenario(db: Database, scenario: Scenario) -> Scenario:
     with db.write() as write:
-        write.connection.execute(delete(scenarios).where(scenarios.c.name == scenario.name))
-        if write.run("SELECT count(*) FROM palate_scenarios")[0][0] >= limits.SCENARIOS:
-            raise Conflict(f"There are {limits.SCENARIOS:,} scenarios already. Delete one.")
-        write.connection.execute(insert(scenarios).values(scenario.model_dump()))
-        mark_names_changed(write)
+        save_scenario(write, scenario.name, scenario.options)
     return scenario
+
+
+def save_scenario(write: Write, name: str, options: dict[str, Any]) -> None:
+    write.connection.execute(delete(scenarios).where(scenarios.c.name == name))
+    if write.run("SELECT count(*) FROM palate_scenarios")[0][0] >= limits.SCENARIOS:
+        raise Conflict(f"There are {limits.SCENARIOS:,} scenarios already. Delete one.")
+    write.connection.execute(insert(scenarios).values(name=name, options=options))
+    mark_names_changed(write)
 
 
 def get_scenario(db: Database, name: str) -> Scenario:

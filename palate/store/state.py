@@ -32,6 +32,7 @@ class State:
     events_written: int
     goal: list[str]
     names_revision: int
+    secret: str
 
 
 def read_state(connection: Connection) -> State:
@@ -52,6 +53,7 @@ def read_state(connection: Connection) -> State:
         events_written=row.events_written,
         goal=row.goal or [],
         names_revision=row.names_revision,
+        secret=row.secret,
     )
 
 

@@ -8,11 +8,21 @@ from palate.store.database import Database
 from palate.store.events import count_events
 from palate.store.imports.log import accept_partial_imports, unfinished_imports
 from palate.store.names import read_names
+from palate.store.reports import read_accuracy
 from palate.store.state import State, change_scale, get_state, read_state, set_goal
 from palate.store.tables import items, jobs, ratings, users
 from palate.store.versions import find_version
 
 _MOST_BARS = 21
+_LIVE_FIGURES = {
+    "model_version": "The latest version to be measured on what arrived after it was made.",
+    "rmse": "Its error on those ratings.",
+    "baseline_rmse": "The error of `baseline` on them.",
+    "ratings": "How many they were.",
+    "ndcg_at_10": "Its lists against what users did next.",
+    "simple_ndcg_at_10": "The best simple list against the same.",
+    "questions": "How many lists those were.",
+}
 
 
 def store_settings(state: State) -> StoreSettings:
@@ -76,7 +86,14 @@ def vital_signs(db: Database) -> dict[tuple[str, str], float]:
             connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status)).all()
         )
         unfinished = len(unfinished_imports(db, connection))
+        latest = read_accuracy(connection, 1).rows
+    figures = latest[0].model_dump() if latest else {}
     return {
+        **{
+            (f"live_{name}", meaning): figures[name]
+            for name, meaning in _LIVE_FIGURES.items()
+            if figures.get(name) is not None
+        },
         ("model_version", "The live version, or 0."): state.live_version or 0,
         ("model_pinned", "Whether a rollback has stopped automatic training."): state.pinned,
         ("model_created_timestamp_seconds", "When the live version was trained."): (

@@ -53,8 +53,10 @@ state = Table(
     _counter("last_activation"),
     _counter("events_written"),
     Column("goal", JSON(none_as_null=True)),
-    # Of what requests name: types of event, attributes and scenarios.
+    # Of what requests name: types of event, attributes, scenarios and experiments.
     _counter("names_revision"),
+    # It signs the ids of lists.
+    Column("secret", Text),
 )
 
 users = Table(
@@ -206,4 +208,77 @@ versions = Table(
     Column("held_back", Text),
     Column("created_at", Double, nullable=False),
     Column("load_error", Text),
+)
+
+
+def _key(name: str, kind: type[Integer] | type[Text] = Integer) -> Column[object]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _total(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False)
+
+
+# Days count from 1970 in UTC. The scenario is empty for lists that name none.
+lists = Table(
+    "palate_lists",
+    metadata,
+    _key("day"),
+    _key("scenario", Text),
+    _key("version"),
+    *map(_total, ["lists", "slots", "popular_slots", "new_slots"]),
+)
+
+# A compressed bit for each item's key.
+shown = Table(
+    "palate_shown",
+    metadata,
+    _key("day"),
+    _key("scenario", Text),
+    Column("item_keys", LargeBinary, nullable=False),
+)
+
+# By what a list's id says of it, which has no room for its scenario's whole name.
+outcomes = Table(
+    "palate_outcomes",
+    metadata,
+    _key("day"),
+    _key("scenario_mark", BigInteger),
+    _key("version"),
+    _key("type", Text),
+    _total("events"),
+    Column("value", Double, nullable=False),
+)
+
+accuracy = Table(
+    "palate_accuracy", metadata, _key("version"), Column("figures", JSON, nullable=False)
+)
+
+experiments = Table(
+    "palate_experiments",
+    metadata,
+    _key("name", Text),
+    Column("salt", BigInteger, nullable=False),
+    Column("design", JSON, nullable=False),
+    # By the name of each arm that has a model of its own, once it has been trained.
+    Column("versions", JSON, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("stopped_at", Double),
+    Column("kept", Text),
+)
+
+# By id, since a user may get a list before anything of theirs is stored.
+members = Table(
+    "palate_members",
+    metadata,
+    _key("salt", BigInteger),
+    _key("user_id", Text),
+    Column("arm", Integer, nullable=False),
+    Column("since", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# For some minutes, so that a worker's late counts do not bring an erased user back.
+erasures = Table(
+    "palate_erasures", metadata, _key("mark", Text), Column("at", Double, nullable=False)
 )

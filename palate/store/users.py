@@ -9,12 +9,11 @@ from palate.contract.schemas import NewUser, User, UserPage, WriteCounts
 from palate.errors import NotFound
 from palate.store.database import Database, Write, as_json
 from palate.store.imports.log import erase_journal
+from palate.store.members import erase_member
 from palate.store.new_ids import require_creatable
 from palate.store.paging import page
 from palate.store.state import count_metadata_written
 from palate.store.tables import events, ratings, users
-
-_OWN_KINDS = ["ratings", "events", "users"]
 
 
 def touch_users(
@@ -84,17 +83,21 @@ def count_users(db: Database) -> int:
 
 def delete_user(db: Database, user: str) -> None:
     with db.write() as write:
-        # A mirror may have removed them, and left them in its journal.
-        if not erase_journal(write, _OWN_KINDS, user) or write.keys_of(users, [user]):
+        # An import's journal or an experiment may know a user who is not stored.
+        if not _erase_traces(write, user) or write.keys_of(users, [user]):
             remove_user(write, find_user(write.connection, user))
     db.engines.erase_deleted()
 
 
 def remove_user(write: Write, user: Any) -> None:
-    erase_journal(write, _OWN_KINDS, user.id)
+    _erase_traces(write, user.id)
     for table in (ratings, events):
         write.connection.execute(delete(table).where(table.c.user_key == user.key))
     write.connection.execute(delete(users).where(users.c.key == user.key))
+
+
+def _erase_traces(write: Write, user: str) -> bool:
+    return erase_journal(write, ["ratings", "events", "users"], user) | erase_member(write, user)
 
 
 def _user(row: Any) -> User:

@@ -8,8 +8,9 @@ from palate.contract.admin import Version, Versions, VersionSummary
 from palate.errors import Conflict, NotFound
 from palate.store.database import Database
 from palate.store.state import State, next_decision, read_state
-from palate.store.tables import state, versions
+from palate.store.tables import experiments, state, versions
 
+FOR_AN_ARM = "It was trained for an arm of an experiment."
 _DAY = 86_400
 _KEPT_PERIODS = {_DAY: 7, 7 * _DAY: 4}
 
@@ -56,14 +57,21 @@ def activate(db: Database, number: int) -> Version:
     with db.locked() as connection:
         find_version(connection, number)
         superseded = exists().where(versions.c.version > number, versions.c.held_back.is_(None))
-        decided = dict.fromkeys(["live_decision", "last_activation"], next_decision(connection))
-        connection.execute(update(state).values(live_version=number, pinned=superseded, **decided))
-        connection.execute(
-            update(versions)
-            .where(versions.c.version == number)
-            .values(held_back=None, load_error=None)
-        )
+        adopt(connection, number, superseded)
         return find_version(connection, number)
+
+
+def adopt(connection: Connection, number: int, pinned: Any = False) -> None:
+    decided = dict.fromkeys(["live_decision", "last_activation"], next_decision(connection))
+    connection.execute(update(state).values(live_version=number, pinned=pinned, **decided))
+    connection.execute(
+        update(versions).where(versions.c.version == number).values(held_back=None, load_error=None)
+    )
+
+
+def _in_experiments(connection: Connection) -> set[int]:
+    running = select(experiments.c.versions).where(experiments.c.stopped_at.is_(None))
+    return {number for by_arm in connection.scalars(running) for number in by_arm.values()}
 
 
 def remove(db: Database, number: int) -> Version:
@@ -71,6 +79,8 @@ def remove(db: Database, number: int) -> Version:
         version = find_version(connection, number)
         if version.live:
             raise Conflict(f"Version {number} is live. Activate another before deleting it.")
+        if number in _in_experiments(connection):
+            raise Conflict(f"Version {number} serves an arm of an experiment. Stop that first.")
         connection.execute(delete(versions).where(versions.c.version == number))
     return version
 
@@ -82,10 +92,11 @@ def prune(db: Database, keep: int) -> tuple[list[int], int]:
     """
     with db.locked() as connection:
         rows = connection.execute(select(versions).order_by(-versions.c.version)).all()
+        rows = [row for row in rows if row.held_back != FOR_AN_ARM]
         # Versions that no server could load must not push out the ones to fall back on.
         sound = [row for row in rows if row.load_error is None]
         kept = {row.version for row in [*rows[:keep], *sound[:keep]]}
-        kept.add(read_state(connection).live_version or 0)
+        kept |= {read_state(connection).live_version or 0, *_in_experiments(connection)}
         served = [row for row in reversed(sound) if row.held_back is None]
         for length, count in _KEPT_PERIODS.items():
             last = {row.created_at // length: row.version for row in served}

@@ -20,7 +20,6 @@ from palate.settings import Settings
 from palate.store import jobs, open_database, tables
 from palate.store.freshness import count_activity
 from palate.store.migrate import VERSION_TABLE
-from palate.store.requests import store_requests
 from palate.store.state import get_state
 from palate_app.backup import open_backup, restore_backup, write_backup
 from palate_trainer.jobs.worker import Worker
@@ -34,6 +33,7 @@ from tests.support import (
     listed,
     only_on,
     run_palate,
+    store_requests,
 )
 
 QUESTIONS = ["/users/u1/top", "/predict?user=u2&item=i3", "/items?q=film+7"]

@@ -1,6 +1,7 @@
 """Replicas on Postgres and S3, and Ray. All of it on loopback."""
 
 import json
+import random
 import secrets
 import shutil
 import subprocess
@@ -201,3 +202,40 @@ def test_ray_gives_the_local_results_though_a_node_is_lost(ray_cluster, settings
     refused = subprocess.run(tune, env=env, capture_output=True, text=True)
     assert (refused.returncode, "token" in refused.stderr) == (1, True)
     assert "Traceback" not in refused.stderr
+
+
+@pytest.mark.slow
+@only_on("postgres")
+def test_replicas_count_what_was_sent_and_find_a_planted_winner(live, serve):
+    replicas = [serve("--workers", 2, "--no-trainer") for _ in range(2)]
+    arms = [{"name": "a", "options": {"rank_by": "trending"}}, {"name": "b"}]
+    live.post("/admin/experiments", json={"name": "x", "goal": ["buy"], "arms": arms})
+    luck, bought = random.Random(0), 0
+
+    def send(method, path, **options):  # On a connection of its own, so that all workers get some.
+        return (
+            luck.choice(replicas)
+            .http.request(method, path, headers={"Connection": "close"}, **options)
+            .json()
+        )
+
+    def total():
+        return live.get("/admin/reports/lists").json()["total"]
+
+    for user in range(1_000):
+        first, second = (send("GET", f"/users/{user}/top") for _ in range(2))
+        assert first["arm"] == second["arm"]
+        if luck.random() < {"a": 0.1, "b": 0.3}[first["arm"]]:
+            event = {"user": user, "item": "i1", "type": "buy", "list_id": first["list_id"]}
+            bought += send("POST", "/events", json=event)["stored"]
+    eventually(lambda: total()["lists"] == 2_000, 10)
+    found = live.get("/admin/experiments/x").json()
+    assert [sum(arm[name] for arm in found["arms"]) for name in ("users", "converted")] == [
+        1_000,
+        bought,
+    ]
+    assert found["winner"] == "b"
+    send("POST", "/events", json=event | {"user": "last"})
+    for replica in replicas:
+        replica.kill()
+    assert total()["outcomes"] == {"buy": bought + 1}

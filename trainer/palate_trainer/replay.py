@@ -24,7 +24,7 @@ class Replay(Served):
         self.place = self._looked_at = first
         self.look_every = max((end - first) // _LOOKS_AT_NEW_ITEMS, 1)
         """A server, too, looks at its new items only now and then."""
-        self.shelves.show(np.arange(rated_items, data.items, dtype=np.int32), False)
+        self.shelves.show(np.arange(rated_items, self.scorer.size, dtype=np.int32), False)
         coming = log.in_time[first:end]
         announced, self._arrivals = log.arrivals(coming)
         self._arrivals["item"] = self.row_of_column[self._arrivals["item"]]

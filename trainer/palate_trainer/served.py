@@ -13,7 +13,6 @@ from palate.signals.history import Past, Rated
 from palate.signals.rating.predict import PREDICTION
 from palate.signals.scorer import Scorer
 from palate.signals.signal import Profile
-from palate_trainer.assembly import row_of_column
 from palate_trainer.data.dataset import Dataset, Rows
 
 
@@ -22,8 +21,18 @@ class Served:
 
     def __init__(self, model: Model, data: Dataset) -> None:
         self.scorer, self.data = Scorer(model, data.scale), data
-        self.row_of_column = row_of_column(model)
-        self.shelves = Shelves(visible=data.items)
+        keys, self.row_of_column = model.items.keys, np.full(data.items, -1, np.int32)
+        columns = data.item_keys.searchsorted(keys).clip(max=data.items - 1)
+        is_kept = data.item_keys[columns] == keys
+        self.row_of_column[columns[is_kept]] = np.flatnonzero(is_kept)
+        # A model from an earlier training lacks the items that have come since.
+        if later := np.flatnonzero(self.row_of_column < 0).tolist():
+            rows = self.scorer.new_items.add([data.genres[column] for column in later])
+            self.row_of_column[later] = rows
+            self.scorer.content.set_terms(dict(zip(rows, map(data.terms_of, later), strict=True)))
+        self.shelves = Shelves(visible=self.scorer.size)
+        self.shelves.show(np.arange(self.scorer.size, dtype=np.int32), False)
+        self.shelves.show(self.row_of_column)
 
     def past(self, user: int) -> Past:
         return self._past(slice(*self.data.log.starts[user : user + 2]))

@@ -27,6 +27,7 @@ from palate_app.api.routes import (
     health,
     items,
     jobs,
+    measuring,
     models,
     ratings,
     recommendations,
@@ -65,7 +66,7 @@ def create_api(settings: Settings, launch: Launch) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     data = recommendations, ratings, events, users, items
-    for resource in (*data, scenarios, jobs, models, store, health):
+    for resource in (*data, scenarios, measuring, jobs, models, store, health):
         api.include_router(resource.router)
     dashboard.install(api)
     problems.install(api)

@@ -5,12 +5,13 @@ and heavy scoring goes to a few threads, so neither holds up the other requests.
 """
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from fastapi import Depends, Request
 
@@ -21,9 +22,7 @@ from palate.settings import Settings
 from palate.signals.signal import Profile
 from palate.store import open_database
 from palate.store.engines import LOCK_WAIT_SECONDS
-from palate.store.events import EventRow
-from palate.store.ratings import RatingRow
-from palate.store.requests import store_requests
+from palate.store.requests import Posted, store_requests
 from palate.store.state import StoreReplaced
 from palate_app.api.batcher import Batcher
 from palate_app.api.metrics import Metrics
@@ -47,12 +46,13 @@ class Service:
             partial(store_requests, self.db), LOCK_WAIT_SECONDS + 5, limits.BATCH
         )
         self._reads = Batcher(self._read_users, _READ_PATIENCE, 256)
+        self._arm_reads = Batcher(_read_for_arms, _READ_PATIENCE, 256)
         self._refreshes = Batcher(self._refresh, 120, 1_000)
 
     def close(self) -> None:
         self._saving.cancel()
         self.live.stop()
-        for batcher in (self._writes, self._reads, self._refreshes):
+        for batcher in (self._writes, self._reads, self._arm_reads, self._refreshes):
             batcher.close()
         self._heavy.shutdown(cancel_futures=True)
         self.db.close()
@@ -68,9 +68,10 @@ class Service:
         if self.live.recommender is None and self.live.error:
             raise Unavailable(self.live.error)
 
-    async def store(self, rows: list[RatingRow] | list[EventRow]) -> Answer:
-        stored = await self._writes.submit(rows, len(rows))
-        return {"stored": stored, "ignored": len(rows) - stored}
+    async def store(self, posted: Posted) -> Answer:
+        size = len(posted.ratings) + len(posted.events)
+        stored = await self._writes.submit(posted, size)
+        return {"stored": stored, "ignored": size - stored}
 
     async def predict(self, user: str, item: str, at: float | None) -> Answer:
         recommender, profile = await self._current(user)
@@ -91,18 +92,39 @@ class Service:
     async def top_for_visitor(self, visitor: Visitor) -> Answer:
         if not (visitor.ratings or visitor.events or visitor.attributes):
             return await self.top(visitor.user, visitor)
-        recommender, _ = await self._current(_NOBODY)
-        visitor = recommender.catalogue.options.complete(visitor)
-        return await self._aside(recommender.top_for_visitor, visitor)
+        return await self._list(None, None, visitor.user, visitor)
 
     async def _list(
-        self, make: Callable[..., Answer], subject: str | None, user: str | None, given: ListFilters
+        self,
+        make: Callable[..., Answer] | None,
+        subject: str | None,
+        user: str | None,
+        given: ListFilters,
     ) -> Answer:
-        recommender, profile = await self._current(user or _NOBODY)
-        options = recommender.catalogue.options.complete(given)
-        if recommender.is_light(options, profile):
-            return make(recommender, subject, profile, options)
-        return await self._aside(make, recommender, subject, profile, options)
+        """Without `make`, it is for the history in the request."""
+        asked = user if user and make else _NOBODY
+        recommender, profile = await self._current(asked)
+        reader, arms = recommender.catalogue.options, self.live.arms
+        if (entry := reader.entry(user, given.scenario)) and entry.trains:
+            # Nobody takes part until this worker can serve every arm.
+            if not all((entry.experiment.salt, name) in arms for name in entry.trains):
+                entry = None
+            elif own := arms.get((entry.experiment.salt, entry.arm["name"])):
+                recommender, profile = own, await self._arm_reads.submit((own, asked))
+        options = reader.complete(given, entry)
+        if make is None:
+            answer = await self._aside(recommender.top_for_visitor, cast(Visitor, options))
+        elif recommender.is_light(options, profile):
+            answer = make(recommender, subject, profile, options)
+        else:
+            answer = await self._aside(make, recommender, subject, profile, options)
+        if entry and user:
+            now, answer["arm"] = time.time(), entry.arm["name"]
+            since = now if options.at is None else options.at
+            self.live.meter.entrants.append(
+                ((entry.experiment.salt, user), (entry.place, since, now))
+            )
+        return answer
 
     async def _current(self, user: str) -> tuple[Recommender, Profile]:
         """The model, and this user, with every write that has been acknowledged."""
@@ -135,6 +157,14 @@ class Service:
     def _refresh(self, asked: list[None]) -> list[None]:
         self.live.refresh()
         return asked
+
+
+def _read_for_arms(asked: list[tuple[Recommender, str]]) -> list[Profile]:
+    found = {
+        recommender: recommender.profiles.current(user for own, user in asked if own is recommender)
+        for recommender in dict(asked)
+    }
+    return [found[recommender][user] for recommender, user in asked]
 
 
 async def _service(request: Request) -> Service:

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from palate.errors import PalateError
-from palate_app.cli import backup, data, demo, imports, lists, models, serving, training
+from palate_app.cli import backup, data, demo, imports, lists, measuring, models, serving, training
 from palate_app.cli.console import printable
 
 cli = typer.Typer(
@@ -29,6 +29,8 @@ cli.command()(training.tune)
 cli.command()(serving.serve)
 cli.command()(serving.worker)
 cli.add_typer(models.commands, name="models")
+cli.command()(measuring.report)
+cli.add_typer(measuring.commands, name="experiments")
 cli.command()(data.settings)
 cli.command()(serving.keys)
 cli.command()(serving.secret)

@@ -56,14 +56,14 @@ def train_now(db: "Database", settings: "Settings", asked: "TrainRequest") -> "V
     from palate.artefacts.store import ArtefactStore
     from palate.store.state import next_decision
 
-    ArtefactStore(settings)  # Fail before the work if there is nowhere to keep it.
+    artefacts = ArtefactStore(settings)  # Fail before the work if there is nowhere to keep it.
     with db.locked() as connection:
         decision = next_decision(connection)
     with show_progress() as progress:
         from palate_trainer.jobs.publishing import publish
         from palate_trainer.jobs.training import train
 
-        candidate = train(db, asked, settings.threads, progress)
+        candidate = train(db, asked, settings.threads, progress, artefacts)
         return publish(db, settings, candidate, asked, decision)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from palate.activity import ARRIVAL, UNDATED
 from palate.artefacts.part import with_room
 from palate.contract.admin import DataCounts
+from palate.kernels.bits import count_among, pack
 from palate.kernels.compile import Ints
 from palate.lists.conditions import ADDED_AT, GENRE
 from palate.lists.shelves import Shelved, Shelves
@@ -28,6 +29,7 @@ from palate.store.state import StoreReplaced, get_state
 from palate_app.serving.options import OptionReader
 
 _NEW_FOR_SECONDS, _NEW_BELOW_USERS = 30 * 86_400, 20
+_POPULAR_SHARE = 0.01
 _LONG_AGO = -1e13
 
 
@@ -50,6 +52,12 @@ class Catalogue:
         self._new_keys: list[int] = [*keys[scorer.model.items.rated_items :].tolist(), 0]
         """From the first such row on. 0 stands for the unknown item."""
         self._estimated_at = 0
+        users = (
+            scorer.model.debuts.users
+            if len(scorer.model.debuts.users)
+            else scorer.model.rating.items["count"][: len(keys)]
+        )
+        self._popular = pack(users >= max(np.quantile(users, 1 - _POPULAR_SHARE), 1))
         self._changing = threading.Lock()
         self._catch_up_on_items(0)
 
@@ -107,6 +115,14 @@ class Catalogue:
         with self._changing:
             new_items.rate(totals)
         self._estimated_at = state.revision
+
+    def survey(self, rows: Ints) -> tuple[Ints, int, int]:
+        """These rows' keys, and how many of them are among the most popular, and are new."""
+        trained = self._scorer.model.items
+        keys = trained.keys.take(rows, mode="clip")
+        later = np.flatnonzero(rows >= len(trained.keys))
+        keys[later] = [self._new_keys[row - trained.rated_items] for row in rows[later].tolist()]
+        return keys, count_among(self._popular, rows), count_among(self.shelves.new, rows)
 
     def rows_of(self, ids: Iterable[str]) -> Ints:
         """The rows of those ids that are known."""

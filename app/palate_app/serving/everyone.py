@@ -17,9 +17,10 @@ from palate.store.profiles import ProfileReader
 from palate.store.state import get_state
 from palate.store.users import count_users, list_users
 from palate.store.versions import get_version
+from palate_app.serving.meter import Meter
 from palate_app.serving.recommender import Recommender
 
-_FIELDS = ("user", "rank", "item", "title", "score", "rating")
+_FIELDS = ("user", "rank", "item", "title", "score", "rating", "list_id")
 _USERS_AT_A_TIME = 500
 
 
@@ -32,16 +33,17 @@ def lists_for_everyone(
         raise Conflict("There is no model yet. Run `palate train`.")
     version = get_version(db, state.live_version)
     model = Model.from_artefact(ArtefactStore(settings).read(version.folder, version.checksum))
-    recommender = Recommender(db, ProfileReader(db), state.instance, version, model, 0)
+    meter = Meter(db)
+    recommender = Recommender(db, ProfileReader(db), state.instance, version, model, 0, meter)
     options = recommender.catalogue.options.complete(options)
     if options.at is None:
         options.at = time.time()
     fields = _FIELDS + ("because", "why") * options.explain
-    return fields, _blocks(db, recommender, options, progress.part(0, 1, "Making lists"))
+    return fields, _blocks(db, recommender, meter, options, progress.part(0, 1, "Making lists"))
 
 
 def _blocks(
-    db: Database, recommender: Recommender, options: ListOptions, progress: Progress
+    db: Database, recommender: Recommender, meter: Meter, options: ListOptions, progress: Progress
 ) -> Iterator[list[tuple[Any, ...]]]:
     cursor: str | None = "0"
     done, total = 0, count_users(db)
@@ -49,19 +51,17 @@ def _blocks(
         while cursor:
             page = list_users(db, int(cursor), _USERS_AT_A_TIME)
             profiles = recommender.profiles.current(user.id for user in page.users)
-            yield [
-                _row(user, rank, entry)
-                for user, profile in profiles.items()
-                for rank, entry in enumerate(
-                    recommender.top(user, profile, options)["items"], options.offset + 1
-                )
-            ]
+            lists = (recommender.top(user, profile, options) for user, profile in profiles.items())
+            yield [row for answer in lists for row in _rows(answer, options.offset)]
+            meter.flush()
             cursor, done = page.next_cursor, done + len(profiles)
             progress(min(done / max(total, 1), 1))
 
 
-def _row(user: str, rank: int, entry: dict[str, Any]) -> tuple[Any, ...]:
-    row = user, rank, entry["item"], entry["title"], entry["score"], entry["rating"]
-    if "because" not in entry:
-        return row
-    return *row, [reason["item"] for reason in entry["because"]], entry["why"]
+def _rows(answer: dict[str, Any], offset: int) -> Iterator[tuple[Any, ...]]:
+    for rank, entry in enumerate(answer["items"], offset + 1):
+        row = answer["user"], rank, entry["item"], entry["title"], entry["score"], entry["rating"]
+        reasons = (
+            ([each["item"] for each in entry["because"]], entry["why"]) if "why" in entry else ()
+        )
+        yield *row, answer["list_id"], *reasons

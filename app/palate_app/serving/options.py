@@ -1,9 +1,11 @@
 """From a request's options to what a query holds: scenarios filled in, and rules read."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from functools import reduce
+from hashlib import blake2s
+from typing import Any, NamedTuple, TypeVar, cast
 
-from palate.contract.schemas import ListFilters, SavedOptions
+from palate.contract.measuring import Experiment, NewExperiment
+from palate.contract.schemas import ListFilters, SavedOptions, Visitor, combined
 from palate.errors import InvalidInput
 from palate.lists.conditions import (
     ADDED_AT,
@@ -14,19 +16,28 @@ from palate.lists.conditions import (
     unknown_name,
 )
 from palate.lists.query import Rules
-from palate.store.names import Names, no_such_scenario
+from palate.store import Database, experiments
+from palate.store.names import EVERY_LIST, Names, get_names, no_such_scenario
 
 _Options = TypeVar("_Options", bound=ListFilters)
-ADDED_UP = ("exclude", "filter", "boost", "max_per")
+_REMEMBERED = 1_000
 _STRONGEST_BOOST = 1e9
 
 
-def laid_over(options: _Options, beneath: Mapping[str, Any]) -> _Options:
-    """What `options` sets wins, except that rules and exclusions add up."""
-    known = {name: value for name, value in beneath.items() if name in type(options).model_fields}
-    update = {name: value for name, value in known.items() if name not in options.model_fields_set}
-    update |= {name: [*known[name], *getattr(options, name)] for name in ADDED_UP if name in known}
-    return options.model_copy(update=update)
+class Entry(NamedTuple):
+    """A user's place in an experiment."""
+
+    experiment: Any
+    place: int
+
+    @property
+    def arm(self) -> Any:
+        return self.experiment.design["arms"][self.place]
+
+    @property
+    def trains(self) -> list[str]:
+        """The arms that have a model of their own."""
+        return [arm["name"] for arm in self.experiment.design["arms"] if arm["training"]]
 
 
 class OptionReader:
@@ -35,14 +46,48 @@ class OptionReader:
     def __init__(self, names: Names) -> None:
         self.names = names
         self.type_keys = {name.casefold(): key for key, name in names.types.items()}
+        self._experiments = {each.design["scenario"]: each for each in names.experiments}
+        self._completed: dict[object, tuple[ListFilters, ListFilters]] = {}
         self._attributes = {GENRE, ADDED_AT, *map(fold_name, names.attributes)}
 
-    def complete(self, options: _Options) -> _Options:
-        if options.scenario is None:
+    def entry(self, user: str | None, scenario: str | None) -> Entry | None:
+        """It goes by a hash of the user, so that every worker agrees without asking."""
+        experiment = self._experiments.get(scenario) or self._experiments.get(None)
+        if experiment is None or user is None:
+            return None
+        digest = blake2s(f"{experiment.salt}:{user}".encode(), digest_size=6).digest()
+        luck, arms = int.from_bytes(digest) / 2**48, experiment.design["arms"]
+        for place, arm in enumerate(arms):
+            if (luck := luck - arm["share"]) < 0:
+                return Entry(experiment, place)
+        return Entry(experiment, len(arms) - 1)
+
+    def complete(self, options: _Options, entry: Entry | None = None) -> _Options:
+        """An arm's options lie above the scenario that its experiment names, and beneath others."""
+        if not (options.scenario or entry or EVERY_LIST in self.names.scenarios):
             return options
-        if (saved := self.names.scenarios.get(options.scenario)) is None:
+        key = id(options), entry and (entry.experiment.salt, entry.place)
+        if (found := self._completed.get(key)) is None:
+            if len(self._completed) >= _REMEMBERED:
+                self._completed.clear()
+            # The request's own are kept too, so that no other object takes their id.
+            found = self._completed[key] = options, self._layered(options, entry)
+            if len(options.exclude) + len(options.candidates or ()) > 100 or isinstance(
+                options, Visitor
+            ):
+                self._completed.pop(key, None)
+        return cast(_Options, found[1])
+
+    def _layered(self, options: _Options, entry: Entry | None) -> _Options:
+        saved = self.names.scenarios
+        if options.scenario and options.scenario not in saved:
             raise _invalid("scenario", no_such_scenario(options.scenario))
-        return laid_over(options, saved)
+        layers = [saved.get(EVERY_LIST, {}), saved.get(options.scenario or "", {})]
+        if entry:
+            layers.insert(2 if entry.experiment.design["scenario"] else 1, entry.arm["options"])
+        layers.append({name: getattr(options, name) for name in options.model_fields_set})
+        whole, known = reduce(combined, layers), type(options).model_fields
+        return options.model_copy(update={name: whole[name] for name in whole.keys() & known})
 
     def checked(self, options: SavedOptions) -> dict[str, Any]:
         """Those that are set, if they can be saved."""
@@ -78,6 +123,13 @@ class OptionReader:
         if (name := fold_name(name.strip('"'))) not in self._attributes:
             raise _invalid("max_per", unknown_name(name))
         return name, int(most)
+
+
+def start_experiment(db: Database, new: NewExperiment) -> Experiment:
+    reader = OptionReader(get_names(db))
+    for arm in new.arms:
+        reader.checked(arm.options)
+    return experiments.start_experiment(db, new)
 
 
 def _invalid(field: str, message: str) -> InvalidInput:

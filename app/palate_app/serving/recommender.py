@@ -18,7 +18,8 @@ from palate.contract.schemas import (
     Visitor,
 )
 from palate.errors import Conflict
-from palate.kernels.compile import Records
+from palate.kernels.compile import Ints, Records
+from palate.list_ids import ListIds, day_of
 from palate.lists.conditions import GENRE, Condition
 from palate.lists.explain import explain
 from palate.lists.path import make_list
@@ -32,6 +33,7 @@ from palate.store.items import no_such_item
 from palate.store.profiles import ProfileReader
 from palate.store.state import get_state
 from palate_app.serving.catalogue import Catalogue
+from palate_app.serving.meter import Meter
 from palate_app.serving.profiles import Profiles
 from palate_app.serving.visitors import with_visit
 
@@ -53,9 +55,11 @@ class Recommender:
         version: Version,
         model: Model,
         cache_bytes: int,
+        meter: Meter,
     ) -> None:
-        self.version = version.version
-        self._scorer = scorer = Scorer(model, get_state(db).scale)
+        self.version, state = version.version, get_state(db)
+        self._meter, self._list_ids = meter, ListIds(state.secret)
+        self._scorer = scorer = Scorer(model, state.scale)
         self.catalogue = Catalogue(db, instance, version.data, scorer)
         self.profiles = Profiles(reader, scorer, self.catalogue, cache_bytes)
         self.update_new_items()
@@ -140,7 +144,7 @@ class Recommender:
                 items, explain(self._scorer, query, listed), strict=True
             ):
                 item["because"], item["why"] = [self._reason(*each) for each in because], why
-        return {"user": user, "basis": profile.basis, "model_version": self.version, "items": items}
+        return self._counted({"user": user, "basis": profile.basis}, options, rows, items)
 
     def top_for_visitor(self, visitor: Visitor) -> Answer:
         self._scorer.scale.check([given["rating"] for given in visitor.ratings])
@@ -160,7 +164,14 @@ class Recommender:
             {"item": catalogue.ids[row], "title": catalogue.titles[row], "score": score}
             for row, score in zip(rows.tolist(), scores.tolist(), strict=True)
         ]
-        return {"item": item, "model_version": self.version, "items": items}
+        return self._counted({"item": item}, options, rows, items)
+
+    def _counted(self, answer: Answer, options: ListFilters, rows: Ints, items: object) -> Answer:
+        key = day_of(time.time()), options.scenario or "", self.version
+        self._meter.lists.append((self.catalogue, key, rows))
+        answer["model_version"], answer["list_id"] = self.version, self._list_ids.issue(*key)
+        answer["arm"], answer["items"] = None, items
+        return answer
 
     def _query(self, user: str | None, profile: Profile, given: ListFilters, rank_by: str) -> Query:
         catalogue, reader = self.catalogue, self.catalogue.options

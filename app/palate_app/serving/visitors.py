@@ -33,4 +33,4 @@ def with_visit(
     rows, times, keys, ratings = np.array(known).reshape(-1, 4).T
     kept = stored.take((stored.kinds != RATING) | ~np.isin(stored.rows, rows[keys == RATING]))
     added: tuple[Any, ...] = rows.astype(np.int32), times, keys.astype(np.int32), ratings
-    return Past(*(np.append(old, new) for old, new in zip(kept, added, strict=True)))
+    return Past(*(np.append(kept[n], new) for n, new in enumerate(added)))

@@ -11,10 +11,18 @@ from hypothesis import strategies as st
 from palate import Client
 from palate.activity import LATEST_EVENTS
 from palate.store.profiles import ProfileReader
-from palate.store.requests import store_requests
 from palate.store.users import delete_user
 from palate_trainer.jobs.worker import Worker
-from tests.support import DAY, eventually, finished, listed, only_on, run_palate, shop_events
+from tests.support import (
+    DAY,
+    eventually,
+    finished,
+    listed,
+    only_on,
+    run_palate,
+    shop_events,
+    store_requests,
+)
 
 LATER = 1.6e9 + 201 * DAY
 

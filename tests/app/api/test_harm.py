@@ -12,8 +12,7 @@ import pytest
 
 from palate.contract import limits
 from palate.signals.rating.signal import RatingSignal
-from palate.store.requests import store_requests
-from tests.support import eventually, listed, only_on
+from tests.support import eventually, listed, only_on, store_requests
 
 pytestmark = only_on("sqlite")
 

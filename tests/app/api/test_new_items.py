@@ -1,7 +1,6 @@
 """Items that training saw no ratings of, or only those of accounts without a history."""
 
-from palate.store.requests import store_requests
-from tests.support import eventually, fill, listed, trained
+from tests.support import eventually, fill, listed, store_requests, trained
 
 HORROR_FAN = "u2"
 

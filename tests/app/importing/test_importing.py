@@ -18,13 +18,13 @@ from palate.settings import Settings
 from palate.store import items, open_database, users
 from palate.store.dump import dump
 from palate.store.imports.undoing import undo_import
-from palate.store.requests import store_requests
 from palate.store.state import get_state
 from palate.store.stats import get_stats
 from palate.store.training import read_snapshot
 from palate_app.exporting import export
 from palate_app.importing import importing
 from palate_app.importing.sources import open_source
+from tests.support import store_requests
 
 AWKWARD = ["007", "=1+1", "+1", "-x", "@a", " pad ", 'q"u,o;=t|e', "é🎬", "NaN", "12.0", "1E+15"]
 

@@ -15,10 +15,9 @@ from palate.progress import Progress
 from palate.store import items, tables, users
 from palate.store.imports import log, staging
 from palate.store.imports.undoing import undo_import
-from palate.store.requests import store_requests
 from palate.store.state import get_state
 from tests.app.importing.test_importing import everything, load
-from tests.support import only_on, run_palate
+from tests.support import only_on, run_palate, store_requests
 
 USER, ITEM = st.sampled_from("uvwx"), st.sampled_from("abcd")
 TIME = st.sampled_from([None, 1e9, 1.7e9 + 0.123456, 1.7e9 + 1 / 3])

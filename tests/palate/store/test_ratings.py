@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from palate.errors import Conflict, InvalidInput, NotFound
 from palate.scale import Scale
 from palate.store import ratings, state, users
-from palate.store.requests import store_requests
 from palate_app.api.batcher import Batcher
+from tests.support import store_requests
 
 ROW = st.tuples(
     st.sampled_from(["a", "7", "007"]),

@@ -11,7 +11,6 @@ from sqlalchemy import event
 from palate.errors import Unavailable
 from palate.store import open_database, users
 from palate.store.dump import dump
-from palate.store.requests import store_requests
 from tests.support import (
     PALATE,
     environment,
@@ -21,6 +20,7 @@ from tests.support import (
     need,
     only_on,
     run_palate,
+    store_requests,
     trained,
 )
 

@@ -6,14 +6,13 @@ from palate.job_requests import EvaluateRequest, TuneRequest
 from palate.model_settings import KnnSettings
 from palate.progress import SILENT
 from palate.registry import parse_settings
-from palate.store.requests import store_requests
 from palate_trainer.cluster import LocalRunner
 from palate_trainer.evaluation import metrics
 from palate_trainer.evaluation.compare import evaluate
 from palate_trainer.evaluation.yardsticks import predict_user_knn
 from palate_trainer.jobs.tuning import tune
 from palate_trainer.run import Run
-from tests.support import fill, generated
+from tests.support import fill, generated, store_requests
 
 
 def compared(db, **request):

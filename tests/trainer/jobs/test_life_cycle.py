@@ -10,13 +10,21 @@ from palate.job_requests import TrainRequest
 from palate.progress import SILENT
 from palate.store import jobs, tables, versions
 from palate.store.imports import log
-from palate.store.requests import store_requests
 from palate.store.state import next_decision
 from palate_trainer.jobs.publishing import publish
 from palate_trainer.jobs.schedule import enqueue_if_due
 from palate_trainer.jobs.training import train
 from palate_trainer.jobs.worker import Worker
-from tests.support import QUICK, eventually, fill, finished, only_on, shop_events, trained
+from tests.support import (
+    QUICK,
+    eventually,
+    fill,
+    finished,
+    only_on,
+    shop_events,
+    store_requests,
+    trained,
+)
 
 HOUR = 3600
 WORSE = {

@@ -17,7 +17,6 @@ from palate.signals.history import Past
 from palate.signals.scorer import Scorer
 from palate.store import items
 from palate.store.profiles import ProfileReader
-from palate.store.requests import store_requests
 from palate.store.state import get_state
 from palate.store.training import read_snapshot
 from palate_app.serving.recommender import Recommender
@@ -29,7 +28,7 @@ from palate_trainer.jobs.training import train
 from palate_trainer.ranking.course import Course, fit_whole
 from palate_trainer.ranking.questions import Window, is_dated
 from palate_trainer.run import Run
-from tests.support import DAY, GENRES, shop_events
+from tests.support import DAY, GENRES, shop_events, store_requests
 
 QUICK = {"epochs": 10, "factors": 3}
 

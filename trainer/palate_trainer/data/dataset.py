@@ -14,6 +14,7 @@ from palate.scale import Scale
 from palate.signals import trust
 from palate.signals.history import DISLIKE_PICK
 from palate.signals.rating.model import MOST_LEVELS
+from palate.signals.terms import item_terms
 from palate_trainer.data.log import Log
 
 _RARITY = 0.25
@@ -87,6 +88,10 @@ class Dataset:
         _, columns, ratings = self.by_user
         times, kinds = np.full(self.size, UNDATED), np.full(self.size, RATING, np.int32)
         return Log.of(self.users, self.by_user.row_of_each(), columns, times, kinds, ratings)
+
+    def terms_of(self, column: int) -> dict[int, float]:
+        details = self.details[column] if self.details else (None, None)
+        return item_terms(self.titles[column], self.genres[column], *details)
 
     def with_log(self, log: Log) -> "Dataset":
         return replace(self, by_user=ratings_of(log, self.items), activity=log)

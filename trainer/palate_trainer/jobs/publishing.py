@@ -9,6 +9,7 @@ from palate.errors import PalateError
 from palate.job_requests import TrainRequest
 from palate.settings import Settings
 from palate.store import Database, jobs, versions
+from palate.store.experiments import set_arm_version
 from palate.store.jobs import Lease, LeaseLost
 from palate.store.state import State, StoreReplaced, read_state
 from palate_trainer.jobs.gate import list_objection
@@ -39,6 +40,9 @@ def publish(
             if state.instance != candidate.instance:
                 raise StoreReplaced
             held_back = None if request.activate else "It was trained without activation."
+            if lease and "arm" in lease.request:
+                held_back, (salt, arm) = versions.FOR_AN_ARM, lease.request["arm"]
+                set_arm_version(connection, int(salt), arm, number)
             if state.live_version and not held_back:
                 live = versions.find_version(connection, state.live_version)
                 held_back = _reason_to_keep(live, state, candidate, decision, lease)

@@ -5,10 +5,13 @@ from typing import Any
 from palate.contract.admin import DataCounts, Job, Version
 from palate.job_requests import TrainRequest
 from palate.store import Database, jobs
+from palate.store.experiments import running_experiments
 from palate.store.freshness import Freshness, count_activity, count_described, read_freshness
 from palate.store.state import State
+from palate.store.versions import get_version
 
 _SECONDS_AFTER_A_MISS = 60
+_SECONDS_AFTER_AN_ARMS_MISS = 600
 
 
 def enqueue_if_due(db: Database, interval: float) -> Job | None:
@@ -16,6 +19,32 @@ def enqueue_if_due(db: Database, interval: float) -> Job | None:
     found = read_freshness(db)
     request = _due_request(db, found, interval)
     return None if request is None else jobs.enqueue_scheduled(db, request, found.newest_job)
+
+
+def enqueue_arms(db: Database) -> None:
+    """Keep each arm's model as fresh as the live one, or the test would be of their ages."""
+    if not (running := running_experiments(db)):
+        return
+    found = read_freshness(db)
+    if found.training or found.importing or not found.live:
+        return
+    lately = jobs.list_jobs(db, None, 100).jobs
+    for experiment in running:
+        for arm in experiment.design["arms"]:
+            number = experiment.versions.get(arm["name"])
+            own = get_version(db, number) if number else None
+            is_fresh = own and not own.load_error and own.data.revision >= found.live.data.revision
+            if not arm["training"] or is_fresh:
+                continue
+            request = arm["training"] | {"arm": [str(experiment.salt), arm["name"]]}
+            last = next((job for job in lately if job.request == request), None)
+            is_miss = last and (last.status != "succeeded" or (own and own.load_error))
+            if not (
+                last
+                and is_miss
+                and found.now < last.created_at.timestamp() + _SECONDS_AFTER_AN_ARMS_MISS
+            ):
+                jobs.enqueue(db, "train", request)
 
 
 def _due_request(db: Database, found: Freshness, interval: float) -> dict[str, Any] | None:

@@ -1,18 +1,31 @@
 """One training: score on held-out data, then refit on all of it."""
 
+import logging
 from dataclasses import dataclass
 
+from threadpoolctl import threadpool_limits
+
 from palate.artefacts.model import Model
+from palate.artefacts.store import ArtefactStore
 from palate.contract.admin import DataCounts, VersionSummary
+from palate.errors import PalateError
 from palate.job_requests import TrainRequest
-from palate.model_settings import BaselineSettings
 from palate.progress import Progress
 from palate.registry import parse_settings
 from palate.store import Database
+from palate.store.reports import put_accuracy
+from palate.store.state import State, read_state
 from palate.store.training import read_snapshot
+from palate.store.versions import get_version
+from palate_trainer.data.dataset import Dataset
 from palate_trainer.data.loading import to_dataset
-from palate_trainer.evaluation.scoring import MOST_RATINGS, Scores, score_model
-from palate_trainer.fitting import fit_model
+from palate_trainer.evaluation.live import later_rows, score_live
+from palate_trainer.evaluation.scoring import (
+    MOST_RATINGS,
+    Scores,
+    baseline_predictions,
+    score_model,
+)
 from palate_trainer.jobs.gate import rating_objection
 from palate_trainer.models.choosing import FEWEST_TO_HOLD_OUT
 from palate_trainer.numerics.measures import rmse
@@ -20,6 +33,7 @@ from palate_trainer.ranking.course import Course, fit_whole
 from palate_trainer.ranking.questions import Window
 from palate_trainer.run import Run
 
+log = logging.getLogger(__name__)
 _QUESTIONS = 4_000
 _CURVE_POINTS = 100
 
@@ -34,11 +48,22 @@ class Candidate:
     """Of the store that it was trained from."""
 
 
-def train(db: Database, request: TrainRequest, threads: int, progress: Progress) -> Candidate:
+def train(
+    db: Database,
+    request: TrainRequest,
+    threads: int,
+    progress: Progress,
+    artefacts: ArtefactStore | None = None,
+) -> Candidate:
+    """Given `artefacts`, it first scores the live version on what has arrived since."""
     run = Run(threads, progress)
     snapshot = read_snapshot(db, progress)
     state, data = snapshot.state, to_dataset(snapshot)
     del snapshot
+    if artefacts and state.live_version:
+        _score_outgoing(
+            db, artefacts, state, data, run.part(0.01, 0.03, "Scoring the live version")
+        )
     settings = parse_settings(request.model, request.params)
     metrics = objection = None
     evaluating = request.evaluate and len(data.log) >= FEWEST_TO_HOLD_OUT
@@ -78,6 +103,7 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
             events=len(data.log) - data.size,
             events_written=state.events_written,
             metadata_written=state.metadata_written,
+            last_time=float(data.log.times.max()) if data.log.dated else None,
             described_users=sum(map(bool, data.attributes)),
             described_items=described_items,
         ),
@@ -89,6 +115,24 @@ def train(db: Database, request: TrainRequest, threads: int, progress: Progress)
     )
     run.part(0.98, 1, "Saving")
     return Candidate(fit.model, summary, objection, state.instance)
+
+
+def _score_outgoing(
+    db: Database, artefacts: ArtefactStore, state: State, data: Dataset, run: Run
+) -> None:
+    try:
+        version = get_version(db, state.live_version or 0)
+        if (part := later_rows(version, data)) is None:
+            return
+        model = Model.from_artefact(artefacts.read(version.folder, version.checksum))
+        with threadpool_limits(1):
+            figures = score_live(version, model, part, run)
+    except PalateError as error:  # This training may be the one that replaces a damaged version.
+        log.warning("The live version could not be scored", extra={"error": str(error)})
+        return
+    with db.locked() as connection:
+        if read_state(connection).instance == state.instance:
+            put_accuracy(connection, figures)
 
 
 def _try_out(course: Course, run: Run) -> tuple[Scores, str | None]:
@@ -103,12 +147,8 @@ def _try_out(course: Course, run: Run) -> tuple[Scores, str | None]:
     course.study(exam, known, fit.model, run.part(0.85, 0.95))
     if not len(predicted):
         return scores, None
-    simple = fit_model(
-        "baseline", known, BaselineSettings(pick_factors=1, sigma=1), run.part(0.95, 1)
-    )
-    rows = exam.rating_rows(MOST_RATINGS)
-    yardstick = exam.predict(exam.serve(simple.model, known), rows)[0]["rating"]
-    actual = exam.data.log.ratings[rows]
+    yardstick = baseline_predictions(exam, known, run.part(0.95, 1))
+    actual = exam.data.log.ratings[exam.rating_rows(MOST_RATINGS)]
     scores["baseline_rmse"] = rmse(yardstick, actual)
     excess = (predicted - actual) ** 2 - (yardstick - actual) ** 2
     return scores, rating_objection(scores, excess, known.unit)

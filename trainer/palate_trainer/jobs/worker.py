@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from threadpoolctl import threadpool_limits
 
+from palate.artefacts.store import ArtefactStore
 from palate.contract.admin import JobKind
 from palate.errors import PalateError, Unavailable
 from palate.job_requests import EvaluateRequest, TrainRequest, TuneRequest
@@ -23,7 +24,7 @@ from palate_trainer.cluster import open_runner
 from palate_trainer.evaluation.compare import evaluate
 from palate_trainer.jobs.heartbeat import Heartbeat, Stopping
 from palate_trainer.jobs.publishing import publish
-from palate_trainer.jobs.schedule import enqueue_if_due
+from palate_trainer.jobs.schedule import enqueue_arms, enqueue_if_due
 from palate_trainer.jobs.training import train
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class Worker:
                 try:
                     if "train" in kinds and time.monotonic() > scheduled_at:
                         expire_imports(self._db)
+                        enqueue_arms(self._db)
                         if interval:
                             enqueue_if_due(self._db, interval)
                         scheduled_at = time.monotonic() + _SCHEDULE_SECONDS
@@ -95,9 +97,10 @@ class Worker:
         db, settings = self._db, self._settings
         if lease.kind == "train":
             request = TrainRequest.model_validate(lease.request, extra="ignore")
-            candidate = train(db, request, settings.threads, progress)
+            artefacts = None if "arm" in lease.request else ArtefactStore(settings)
+            candidate = train(db, request, settings.threads, progress, artefacts)
             version = publish(db, settings, candidate, request, lease.decision, lease)
-            if version.held_back:
+            if version.held_back and artefacts:
                 log.warning(f"Not served. {version.held_back}", extra={"version": version.version})
             return
         result: Any

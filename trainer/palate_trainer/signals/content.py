@@ -7,7 +7,6 @@ import numpy as np
 from palate.kernels.compile import Floats, Ints, Longs, Records
 from palate.kernels.spread import ENTRY
 from palate.signals.content import Content, flatten_terms, spans_of, weigh_terms
-from palate.signals.terms import item_terms
 from palate_trainer.data.dataset import Dataset
 
 _POSTINGS = 60
@@ -24,9 +23,7 @@ class Terms(NamedTuple):
 
 
 def read_terms(data: Dataset) -> Terms:
-    details = data.details or [(None, None)] * data.items
-    given = zip(data.titles, data.genres, details, strict=True)
-    flat = flatten_terms([item_terms(title, genres, *more) for title, genres, more in given])
+    flat = flatten_terms(list(map(data.terms_of, range(data.items))))
     vocabulary, index, counts = np.unique(flat[1], return_inverse=True, return_counts=True)
     # A lone weak term, such as a URL, likens its item to no other.
     is_kept = np.bincount(index, flat[2], len(vocabulary)) >= 1

@@ -6,6 +6,7 @@ from fastapi import Body, Query, Response
 from palate.contract.fields import EventType, Id
 from palate.contract.schemas import EventPage, NewEvent, Request, WriteCounts
 from palate.store import events
+from palate.store.requests import Posted
 from palate_app.api.routing import JsonAnswer, Limit, OneOrMany, new_router
 from palate_app.api.service import CurrentService
 
@@ -41,7 +42,7 @@ async def add_events(
         )
         for new in (body if isinstance(body, list) else [body])
     ]
-    return JsonAnswer(await service.store(rows))
+    return JsonAnswer(await service.store(Posted(events=rows)))
 
 
 @router.get("/users/{id:id}/events")

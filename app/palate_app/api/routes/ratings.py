@@ -6,6 +6,7 @@ from fastapi import Body, Response
 from palate.contract.fields import Id
 from palate.contract.schemas import NewRating, RatingPage, WriteCounts
 from palate.store import ratings
+from palate.store.requests import Posted
 from palate_app.api.routing import Cursor, JsonAnswer, Limit, OneOrMany, new_router
 from palate_app.api.service import CurrentService
 
@@ -17,7 +18,7 @@ async def add_ratings(
     service: CurrentService, body: Annotated[OneOrMany[NewRating], Body()]
 ) -> Response:
     """Store one rating or a list, all or nothing. The answer comes once they are on disk."""
-    now = time.time()
+    now, given = time.time(), body if isinstance(body, list) else [body]
     rows: list[ratings.RatingRow] = [
         (
             new["user"],
@@ -25,9 +26,9 @@ async def add_ratings(
             new["rating"],
             now if (at := new.get("timestamp")) is None else at,
         )
-        for new in (body if isinstance(body, list) else [body])
+        for new in given
     ]
-    return JsonAnswer(await service.store(rows))
+    return JsonAnswer(await service.store(Posted(rows, (), [new.get("list_id") for new in given])))
 
 
 @router.get("/users/{id:id}/ratings")

@@ -6,7 +6,6 @@ from palate.contract import schemas
 from palate.contract.fields import Id
 from palate_app.api.routing import JsonAnswer, new_router
 from palate_app.api.service import CurrentService
-from palate_app.serving.options import ADDED_UP
 
 router = new_router("Recommendations")
 _Options = TypeVar("_Options", bound=schemas.ListFilters)
@@ -68,7 +67,7 @@ async def top_for_visitor(
 ) -> Response:
     """A list for a history that is not stored, such as a cart. Options in the query win."""
     from_query = options.model_dump(exclude_unset=True)
-    for name in from_query.keys() & {"genre", *ADDED_UP}:
+    for name in from_query.keys() & {"genre", *schemas.ADDED_UP}:
         from_query[name] += getattr(visitor, name)
     return JsonAnswer(await service.top_for_visitor(visitor.model_copy(update=from_query)))
 
