@@ -1,7 +1,12 @@
 """Failures that a user can act on. The API sends each as a problem document, the CLI as a line."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+_Schema = TypeVar("_Schema", bound="BaseModel")
 
 
 class PalateError(Exception):
@@ -53,6 +58,15 @@ def invalid_fields(errors: Iterable[Mapping[str, Any]], shown: int = 20) -> Inva
     ]
     summary = "; ".join(f"{detail['field']}: {detail['message']}" for detail in details[:3])
     return InvalidInput(summary, details)
+
+
+def checked(schema: type[_Schema], given: Mapping[str, Any]) -> _Schema:
+    from pydantic import ValidationError
+
+    try:
+        return schema.model_validate(given)
+    except ValidationError as error:
+        raise invalid_fields(error.errors()) from None
 
 
 def _printable(part: object) -> str:

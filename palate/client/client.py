@@ -271,6 +271,9 @@ class Client:
     def activate(self, version: int) -> admin.Version:
         return self._ask(admin.Version, "POST", f"/admin/models/{version:d}/activate")
 
+    def resume_training(self) -> None:
+        self._send("POST", "/admin/models/resume")
+
     def delete_model(self, version: int) -> None:
         self._send("DELETE", f"/admin/models/{version:d}")
 

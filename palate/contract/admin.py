@@ -105,7 +105,7 @@ class SettingsChange(Request):
 
 
 class Scenario(BaseModel):
-    name: str
+    name: Id
     options: dict[str, Any]
 
 
@@ -193,6 +193,7 @@ class ImportedFile(ImportCounts):
     name: str
     kind: Kind
     columns: dict[str, str] = Field(default_factory=dict, description="For each field.")
+    available: list[str] = Field(default_factory=list, description="All the columns, in order.")
     unused: list[str] = Field(default_factory=list)
     sample: list[dict[str, Any]] = Field(default_factory=list, description="Rows as understood.")
     first_date: datetime | None = None

@@ -1,5 +1,6 @@
 """Events, and their types."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ EventRow = tuple[str, str, str, float | None, float | None, str | None]
 """User id, item id, type, epoch seconds, value and list id."""
 
 NO_TIME = int(UNDATED)
+CURSOR = re.compile(r"^-?(1?[0-9]{1,18})(_[0-9]{1,9}){2}$")
 _Key = tuple[int, int, int, int]
 
 

@@ -4,13 +4,12 @@ import secrets
 import time
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import Connection, delete, insert, select, update
 
 from palate.contract.limits import EXPERIMENTS
 from palate.contract.measuring import ArmResult, Experiment, Experiments, NewExperiment
 from palate.contract.schemas import combined
-from palate.errors import Conflict, InvalidInput, NotFound, invalid_fields
+from palate.errors import Conflict, InvalidInput, NotFound, checked
 from palate.evidence import Finding, is_unbalanced, weigh
 from palate.job_requests import TrainRequest
 from palate.store import versions
@@ -65,10 +64,7 @@ def _training(model: str | None, params: dict[str, Any]) -> dict[str, Any] | Non
     given = {"params": params, "evaluate": False, "activate": False} | (
         {"model": model} if model else {}
     )
-    try:
-        return TrainRequest.model_validate(given).model_dump(mode="json")
-    except ValidationError as error:
-        raise invalid_fields(error.errors()) from None
+    return checked(TrainRequest, given).model_dump(mode="json")
 
 
 def stop_experiment(db: Database, name: str, keep: str | None) -> Experiment:
@@ -176,4 +172,5 @@ def _verdict(finding: Finding, arms: list[ArmResult], smallest_lift: float) -> s
     if finding.conclusion == "no difference":
         than = f"{smallest_lift:.0%} better or worse than {arms[0].name}"
         return f"There is no difference this large: no arm is {than}."
-    return f"It is too early to tell, after {sum(arm.users for arm in arms):,} users."
+    users = sum(arm.users for arm in arms)
+    return f"It is too early to tell, after {users:,} user{'s' * (users != 1)}."

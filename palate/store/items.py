@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, bindparam, case, delete, or_, select, union, update
+from sqlalchemy import Connection, and_, bindparam, case, delete, or_, select, true, union, update
 
 from palate.contract import limits
 from palate.contract.schemas import Item, ItemBody, ItemPage, NewItem, WriteCounts
 from palate.errors import InvalidInput, NotFound
-from palate.store.database import Database, Write
+from palate.store.database import Database, Reading, Write
 from palate.store.names import Names, ensure_attribute_names, read_names
 from palate.store.new_ids import require_creatable
 from palate.store.paging import page
@@ -31,6 +31,7 @@ _CHANGED = select(
     *(column for column in items.c if column.name not in ("search", "description")),
     case((items.c.revision > bindparam("described"), items.c.description)).label("description"),
 ).where(items.c.revision > bindparam("since"))
+_SEARCHED_WORDS = 20
 _ACCENTS = re.compile("[\u0300-\u036f]")
 
 
@@ -136,11 +137,17 @@ def get_item(db: Database, item: str) -> Item:
         return _item(_find_item(connection, item))
 
 
+def get_items(db: Database, ids: Collection[str]) -> dict[str, Item]:
+    with db.read() as connection:
+        return {row.id: _item(row) for row in Reading(db, connection).rows_of(items, ids)}
+
+
 def list_items(db: Database, search: str | None, cursor: int | None, limit: int) -> ItemPage:
     query = select(items).where(items.c.id.is_not(None))
-    if part := searchable(search):
-        in_title = db.position(part, items.c.search) > 0
-        query = query.where(or_(items.c.id == search, in_title))
+    if search and search.strip():
+        words = (searchable(search) or b"").split()[:_SEARCHED_WORDS]
+        in_title = and_(true(), *(db.position(word, items.c.search) > 0 for word in words))
+        query = query.where(or_(items.c.id.in_([search, search.strip()]), in_title))
     with db.read() as connection:
         rows, following = page(connection, query, items.c.key, cursor, limit)
     return ItemPage(items=[_item(row) for row in rows], next_cursor=following)

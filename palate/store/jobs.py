@@ -79,6 +79,14 @@ def _add_job(
     return _job(_find(connection, number))
 
 
+def active_jobs(db: Database) -> list[Job]:
+    """Oldest first."""
+    with db.read() as connection:
+        return [
+            _job(row) for row in connection.execute(select(jobs).where(ACTIVE).order_by(jobs.c.id))
+        ]
+
+
 def claim(db: Database, kinds: Collection[JobKind] = get_args(JobKind)) -> Lease | None:
     """Take the oldest job that is waiting, or whose trainer has gone silent."""
     abandoned = (jobs.c.status == "running") & (jobs.c.heartbeat < db.now - db.lease_seconds)

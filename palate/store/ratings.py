@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import delete, select, text
+from sqlalchemy import delete, func, select, text
 
 from palate.activity import UNDATED
 from palate.contract.schemas import RatingPage, StoredRating
@@ -95,6 +95,21 @@ def list_ratings(db: Database, user: str, cursor: int | None, limit: int) -> Rat
         for row in rows
     ]
     return RatingPage(user=user, ratings=found, next_cursor=following)
+
+
+def ratings_best_first(
+    db: Database, user: str, offset: int, limit: int
+) -> tuple[Sequence[Any], int]:
+    """Rows with the item's `id` and `title`, and how many there are in all."""
+    with db.snapshot() as connection:
+        own = ratings.c.user_key == find_user(connection, user).key
+        query = (
+            select(items.c.id, items.c.title, ratings.c.rating)
+            .join_from(ratings, items, items.c.key == ratings.c.item_key)
+            .order_by(-ratings.c.rating, ratings.c.rated_at.desc().nulls_last(), ratings.c.item_key)
+        )
+        rows = connection.execute(query.where(own).offset(offset).limit(limit)).all()
+        return rows, connection.execute(select(func.count()).where(own)).scalar_one()
 
 
 def delete_rating(db: Database, user: str, item: str) -> None:

@@ -61,6 +61,12 @@ def activate(db: Database, number: int) -> Version:
         return find_version(connection, number)
 
 
+def resume(db: Database) -> None:
+    """Let automatic training go on from the live version."""
+    with db.locked() as connection:
+        connection.execute(update(state).values(pinned=False))
+
+
 def adopt(connection: Connection, number: int, pinned: Any = False) -> None:
     decided = dict.fromkeys(["live_decision", "last_activation"], next_decision(connection))
     connection.execute(update(state).values(live_version=number, pinned=pinned, **decided))

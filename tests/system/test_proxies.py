@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
+from playwright.sync_api import expect
 
 from palate import Client
 from palate.store.new_ids import proxies_misread
@@ -98,11 +99,8 @@ def test_the_dashboard_reaches_the_id_it_names(proxied, settings, browser):
         page.goto(f"{proxied}/#key=admin-key")
         page.get_by_role("link", name="Explore", exact=True).click()
         page.get_by_label("User id").fill("/nobody")
-        with page.expect_response(
-            lambda response: "nobody" in response.url and "top" in response.url
-        ) as listed:
-            page.keyboard.press("Enter")
-        assert listed.value.json()["basis"] == "ratings"
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Their list")).to_contain_text("from ratings")
 
 
 def test_every_route_with_an_id_executes_from_the_reference(proxied, live, browser):

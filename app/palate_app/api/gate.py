@@ -12,6 +12,7 @@ from palate_app.api.problems import from_error, problem
 from palate_app.api.query_form import to_path_form
 
 log = logging.getLogger(__name__)
+_UPLOADS = ("/admin/import", "/admin/dashboard/upload")
 
 
 class Gate:
@@ -54,7 +55,7 @@ unexpected = problem(500, "Palate failed in a way it did not expect. Its log has
 
 
 def _limited(receive: Receive, path: str, declared: int) -> Receive:
-    limit = limits.UPLOAD_BYTES if path == "/admin/import" else limits.BODY_BYTES
+    limit = limits.UPLOAD_BYTES if path in _UPLOADS else limits.BODY_BYTES
     received = 0
 
     def check(size: int) -> None:

@@ -27,7 +27,7 @@ from palate.store.state import StoreReplaced
 from palate_app.api.batcher import Batcher
 from palate_app.api.metrics import Metrics
 from palate_app.serving.live import LiveModel
-from palate_app.serving.recommender import Answer, Recommender
+from palate_app.serving.recommender import Answer, Made, Recommender
 
 _Result = TypeVar("_Result")
 _READ_PATIENCE = 3
@@ -83,23 +83,25 @@ class Service:
             with suppress(StoreReplaced):
                 return await self._aside(recommender.predict_pairs, pairs, at)
 
-    async def top(self, user: str | None, options: ListOptions) -> Answer:
-        return await self._list(Recommender.top, user, user, options)
+    async def top(self, user: str | None, options: ListOptions, counts: bool = True) -> Answer:
+        """A list that does not count is in no report, and enters nobody in an experiment."""
+        return await self._list(Recommender.top, user, user, options, counts)
 
-    async def similar(self, item: str, options: SimilarOptions) -> Answer:
-        return await self._list(Recommender.similar, item, options.user, options)
+    async def similar(self, item: str, options: SimilarOptions, counts: bool = True) -> Answer:
+        return await self._list(Recommender.similar, item, options.user, options, counts)
 
-    async def top_for_visitor(self, visitor: Visitor) -> Answer:
+    async def top_for_visitor(self, visitor: Visitor, counts: bool = True) -> Answer:
         if not (visitor.ratings or visitor.events or visitor.attributes):
-            return await self.top(visitor.user, visitor)
-        return await self._list(None, None, visitor.user, visitor)
+            return await self.top(visitor.user, visitor, counts)
+        return await self._list(None, None, visitor.user, visitor, counts)
 
     async def _list(
         self,
-        make: Callable[..., Answer] | None,
+        make: Callable[..., Made] | None,
         subject: str | None,
         user: str | None,
         given: ListFilters,
+        counts: bool,
     ) -> Answer:
         """Without `make`, it is for the history in the request."""
         asked = user if user and make else _NOBODY
@@ -113,18 +115,20 @@ class Service:
                 recommender, profile = own, await self._arm_reads.submit((own, asked))
         options = reader.complete(given, entry)
         if make is None:
-            answer = await self._aside(recommender.top_for_visitor, cast(Visitor, options))
+            made = await self._aside(recommender.top_for_visitor, cast(Visitor, options))
         elif recommender.is_light(options, profile):
-            answer = make(recommender, subject, profile, options)
+            made = make(recommender, subject, profile, options)
         else:
-            answer = await self._aside(make, recommender, subject, profile, options)
-        if entry and user:
-            now, answer["arm"] = time.time(), entry.arm["name"]
+            made = await self._aside(make, recommender, subject, profile, options)
+        if entry and user and counts:
+            now = time.time()
             since = now if options.at is None else options.at
             self.live.meter.entrants.append(
                 ((entry.experiment.salt, user), (entry.place, since, now))
             )
-        return answer
+        return recommender.hand_out(
+            made, options.scenario, entry.arm["name"] if entry else None, counts
+        )
 
     async def _current(self, user: str) -> tuple[Recommender, Profile]:
         """The model, and this user, with every write that has been acknowledged."""

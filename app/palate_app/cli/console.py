@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 
 import typer
 
-from palate.errors import InvalidInput, invalid_fields
+from palate.errors import InvalidInput, checked
 from palate.progress import Progress
 
 if TYPE_CHECKING:
@@ -78,12 +78,7 @@ def writing(file: Path) -> Iterator[IO[bytes]]:
 
 def request(schema: type[_Request], **options: Any) -> _Request:
     """Check options with the schema of the command's HTTP twin. None leaves the default."""
-    from pydantic import ValidationError
-
-    try:
-        return schema(**{name: value for name, value in options.items() if value is not None})
-    except ValidationError as error:
-        raise invalid_fields(error.errors()) from None
+    return checked(schema, {name: value for name, value in options.items() if value is not None})
 
 
 def parse_assignments(assignments: Sequence[str] | None) -> dict[str, str]:

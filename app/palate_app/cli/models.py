@@ -61,6 +61,16 @@ def activate(version: int = typer.Argument(min=1, max=2**31 - 1)) -> None:
 
 
 @commands.command()
+def resume() -> None:
+    """After a rollback, let automatic training go on."""
+    from palate.store import versions
+
+    with open_store() as (_, db):
+        versions.resume(db)
+    print("Automatic training is on.")
+
+
+@commands.command()
 def delete(version: int = typer.Argument(min=1, max=2**31 - 1)) -> None:
     """Delete a version that is not live."""
     from palate import lifecycle

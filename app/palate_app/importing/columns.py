@@ -86,6 +86,7 @@ class Columns:
                 "write --columns as FIELD=COLUMN,… such as user=customer_no,rating=3."
             )
         self.mapping = {field.strip(): column.strip() for field, _, column in pairs}
+        self.labels: list[str] = []
         self._known = (*FIELDS[kind], *_HELPERS.get(kind, ()))
         if options.user or (options.type and kind == "events"):
             given = {"user": options.user, "type": options.type and kind == "events"}
@@ -110,6 +111,7 @@ class Columns:
         """`before` is from this file's earlier blocks, when JSON objects bring new names."""
         names, width = block.names, len(block.columns)
         labels = [text_of(names[n] if names else "") or f"column{n + 1}" for n in range(width)]
+        self.labels[:] = labels
         found = dict(before.fields) if before else {}
         for field in dict.fromkeys([*self.mapping, *self._known]):
             given = self.mapping.get(field)
@@ -230,7 +232,7 @@ class Columns:
 
 def refusal(message: str, labels: list[str]) -> InvalidInput:
     shown = ", ".join(repr(label[:40]) for label in labels[:30])
-    return InvalidInput(f"{message} Its columns: {shown}.", [{"columns": labels[:1000]}])
+    return InvalidInput(f"{message} Its columns: {shown}.")
 
 
 def _plain(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from typing import Any
 
@@ -15,7 +15,7 @@ from palate.contract.admin import (
     ImportReport,
     Kind,
 )
-from palate.errors import Conflict, InvalidInput, TooLarge
+from palate.errors import Conflict, InvalidInput, PalateError, TooLarge
 from palate.progress import SILENT, Progress
 from palate.scale import Scale
 from palate.store import Database
@@ -30,6 +30,19 @@ from palate_app.importing.scales import scale_in_force, usual_scale
 from palate_app.importing.sources import Part, open_source
 
 _LARGE_SHARE, _FEW = 0.2, 10
+
+
+class Refused(InvalidInput):
+    def __init__(self, message: str, details: Sequence[Any], columns: list[str]) -> None:
+        super().__init__(message, details)
+        self.columns = columns
+
+
+class Interrupted(PalateError):
+    def __init__(self, number: int, cause: PalateError) -> None:
+        cure = f"Some rows may have been stored: import it again, or undo import {number}."
+        super().__init__(f"{cause} {cure}", cause.details)
+        self.status = cause.status
 
 
 def import_source(
@@ -55,9 +68,12 @@ def import_source(
             if bad and (
                 not options.skip_bad or all(t.report.skipped == t.report.rows for t in tables)
             ):
-                raise _refusal(bad_lines, bad)
+                raise _refusal(bad_lines, bad, tables[-1].columns.labels)
             if scale is None and (ratings := sum((t.ratings for t in tables), Counter[float]())):
-                scale = usual_scale(ratings, has_ratings, options)
+                try:
+                    scale = usual_scale(ratings, has_ratings, options)
+                except InvalidInput as error:
+                    raise Refused(str(error), (), tables[-1].columns.labels) from None
             step = progress.part(0.3, 0.4, "Comparing")
             files = [file for table in tables for file in _compare(plan, table, options, step)]
             question = _warn_of_losses(plan, files[-1])
@@ -72,7 +88,10 @@ def import_source(
             name = ", ".join(f"{part.kind} from {part.name}" for part in parts)
             marks = [(part.kind, part.digest()) for part in parts]
             number = log.begin(db, name, hashlib.sha256(str(marks).encode()).hexdigest(), files)
-            apply_plan(db, plan, number, scale, progress.part(0.4, 1, "Storing"))
+            try:
+                apply_plan(db, plan, number, scale, progress.part(0.4, 1, "Storing"))
+            except PalateError as error:
+                raise Interrupted(number, error) from error
     return ImportReport(
         **{name: sum(getattr(each, name) for each in files) for name in ImportCounts.model_fields},
         id=number,
@@ -90,18 +109,22 @@ def read_table(
 ) -> Table:
     dates = Dates(part.options.date_order)
     reader = DescribedTable if part.kind in ("users", "items") else ActivityTable
+    columns: list[str] = []
     try:
         while True:
             with ExitStack() as stack:
                 table = stack.enter_context(closing(reader(part, dates, scale, is_stored)))
+                columns = table.columns.labels
                 table.read(part.read(table.columns.knows, progress))
                 if not (table.report.rows or part.may_be_empty):
                     raise InvalidInput(f"it holds no {part.kind}.")
                 if dates.are_settled():
                     stack.pop_all()
                     return table
-    except (InvalidInput, TooLarge) as error:
-        raise type(error)(f"{part.name}: {error} Nothing was stored.", error.details) from None
+    except TooLarge as error:
+        raise TooLarge(f"{part.name}: {error} Nothing was stored.") from None
+    except InvalidInput as error:
+        raise Refused(f"{part.name}: {error} Nothing was stored.", (), columns) from None
 
 
 def _compare(
@@ -169,9 +192,10 @@ def _named(bad_lines: list[BadLine]) -> str:
     return "; ".join(f"{bad.file} line {bad.line}: {bad.message}" for bad in bad_lines[:10])
 
 
-def _refusal(bad_lines: list[BadLine], count: int) -> InvalidInput:
-    return InvalidInput(
+def _refusal(bad_lines: list[BadLine], count: int, columns: list[str]) -> Refused:
+    return Refused(
         f"{count:,} bad line{'s' * (count > 1)}, so nothing was stored. {_named(bad_lines)}. "
         "Correct the file, or keep the other lines with --skip-bad.",
         [bad.model_dump() for bad in bad_lines],
+        columns,
     )

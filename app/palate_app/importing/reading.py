@@ -114,7 +114,7 @@ class Table:
         labels, fields, attributes = layout
         self.report.columns = {field: labels[n] for field, n in fields.items()}
         self.report.columns |= {f"attribute {name}": labels[n] for name, n in attributes.items()}
-        used = {*fields.values(), *attributes.values()}
+        self.report.available, used = labels, {*fields.values(), *attributes.values()}
         self.report.unused = [label for n, label in enumerate(labels) if n not in used]
         if block.first_line > 1 and not self.report.rows:
             self.report.notes.append(f"The table starts on line {block.first_line}.")

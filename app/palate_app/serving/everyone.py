@@ -52,7 +52,8 @@ def _blocks(
             page = list_users(db, int(cursor), _USERS_AT_A_TIME)
             profiles = recommender.profiles.current(user.id for user in page.users)
             lists = (recommender.top(user, profile, options) for user, profile in profiles.items())
-            yield [row for answer in lists for row in _rows(answer, options.offset)]
+            answers = (recommender.hand_out(made, options.scenario, None) for made in lists)
+            yield [row for answer in answers for row in _rows(answer, options.offset)]
             meter.flush()
             cursor, done = page.next_cursor, done + len(profiles)
             progress(min(done / max(total, 1), 1))

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,14 @@ _LIGHT_CONDITIONS = 500
 _EVERY_RULE = Rules([(2, Condition("=", name=GENRE, values=("",)))], [(GENRE, 1)], 1, 1, 0.5)
 
 
+class Made(NamedTuple):
+    """A list that has not been counted yet."""
+
+    answer: Answer
+    rows: Ints
+    items: list[Answer]
+
+
 class Recommender:
     def __init__(
         self,
@@ -67,7 +75,7 @@ class Recommender:
         someone = scorer.profile(Past.of_ratings(np.zeros(1, np.int32), np.ones(1)), None)
         for rank_by in RANKERS:
             query = Query(someone, 2, 0, rank_by, 0, 0.0, rules=_EVERY_RULE)
-            make_list(scorer, self.catalogue.shelves, query)
+            explain(scorer, query, make_list(scorer, self.catalogue.shelves, query))
 
     def update_new_items(self) -> None:
         self.catalogue.update_new_items(
@@ -117,7 +125,7 @@ class Recommender:
             and (profile.history.items <= 500 or not getattr(options, "explain", False))
         )
 
-    def top(self, user: str | None, profile: Profile, options: ListOptions) -> Answer:
+    def top(self, user: str | None, profile: Profile, options: ListOptions) -> Made:
         """The options' scenario has been filled in."""
         if options.rank_by == "rating":
             self._require_ratings()
@@ -144,9 +152,9 @@ class Recommender:
                 items, explain(self._scorer, query, listed), strict=True
             ):
                 item["because"], item["why"] = [self._reason(*each) for each in because], why
-        return self._counted({"user": user, "basis": profile.basis}, options, rows, items)
+        return Made({"user": user, "basis": profile.basis}, rows, items)
 
-    def top_for_visitor(self, visitor: Visitor) -> Answer:
+    def top_for_visitor(self, visitor: Visitor) -> Made:
         self._scorer.scale.check([given["rating"] for given in visitor.ratings])
         stored, attributes = self.profiles.past(visitor.user) if visitor.user else (NO_PAST, {})
         names = self.catalogue.row_of_id, self.catalogue.options.type_keys
@@ -154,7 +162,7 @@ class Recommender:
         profile = self._scorer.profile(past, attributes | (visitor.attributes or {}))
         return self.top(visitor.user, profile, visitor)
 
-    def similar(self, item: str, profile: Profile, options: SimilarOptions) -> Answer:
+    def similar(self, item: str, profile: Profile, options: SimilarOptions) -> Made:
         catalogue, query = self.catalogue, self._query(options.user, profile, options, options.kind)
         if (row := catalogue.row_of_id.get(item)) is None:
             raise no_such_item(item)
@@ -164,13 +172,16 @@ class Recommender:
             {"item": catalogue.ids[row], "title": catalogue.titles[row], "score": score}
             for row, score in zip(rows.tolist(), scores.tolist(), strict=True)
         ]
-        return self._counted({"item": item}, options, rows, items)
+        return Made({"item": item}, rows, items)
 
-    def _counted(self, answer: Answer, options: ListFilters, rows: Ints, items: object) -> Answer:
-        key = day_of(time.time()), options.scenario or "", self.version
-        self._meter.lists.append((self.catalogue, key, rows))
-        answer["model_version"], answer["list_id"] = self.version, self._list_ids.issue(*key)
-        answer["arm"], answer["items"] = None, items
+    def hand_out(
+        self, made: Made, scenario: str | None, arm: str | None, counts: bool = True
+    ) -> Answer:
+        answer, key = made.answer, (day_of(time.time()), scenario or "", self.version)
+        if counts:
+            self._meter.lists.append((self.catalogue, key, made.rows))
+            answer["list_id"] = self._list_ids.issue(*key)
+        answer["model_version"], answer["arm"], answer["items"] = self.version, arm, made.items
         return answer
 
     def _query(self, user: str | None, profile: Profile, given: ListFilters, rank_by: str) -> Query:

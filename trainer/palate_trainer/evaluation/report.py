@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
+from palate import charts
+
 Results = Sequence[dict[str, Any]]
 SPLITS = {
     "replay": "Replayed in time order",
@@ -32,6 +34,11 @@ class Plot(NamedTuple):
     axis: str
     labels: list[str]
     lines: dict[str, list[float | None]]
+
+    @property
+    def chart(self) -> str:
+        series = {model: list(enumerate(values)) for model, values in self.lines.items()}
+        return charts.lines(series, self.axis, self.title, self.labels)
 
     @property
     def table(self) -> Table:

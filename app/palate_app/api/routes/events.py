@@ -14,7 +14,7 @@ router = new_router("Events")
 
 EventCursor = Annotated[
     str | None,
-    Query(pattern=r"^-?(1?[0-9]{1,18})(_[0-9]{1,9}){2}$", description="A `next_cursor`."),
+    Query(pattern=events.CURSOR.pattern, description="A `next_cursor`."),
 ]
 
 

@@ -22,6 +22,12 @@ def activate_model(service: CurrentService, version: Serial) -> Version:
     return activated
 
 
+@router.post("/resume", status_code=204)
+def resume_training(service: CurrentService) -> None:
+    """After a rollback, let automatic training go on with the live version's settings."""
+    versions.resume(service.db)
+
+
 @router.delete("/{version}", status_code=204)
 def delete_model(service: CurrentService, version: Serial) -> None:
     lifecycle.delete(service.db, service.live.artefacts, version)

@@ -1,14 +1,11 @@
 import re
 import tempfile
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import IO, Annotated
 
 from fastapi import Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import ValidationError
-from starlette.datastructures import UploadFile
 
 from palate.contract.admin import (
     FileFormat,
@@ -21,22 +18,20 @@ from palate.contract.admin import (
     StoreSettings,
     Undone,
 )
-from palate.errors import InvalidInput, PalateError, invalid_fields
+from palate.errors import PalateError, checked
 from palate.store import stats
 from palate.store.imports import log
 from palate.store.imports.undoing import undo_import
 from palate.store.state import get_state
 from palate_app.api.routing import Serial, new_router
-from palate_app.api.service import CurrentService, Service
+from palate_app.api.service import CurrentService
+from palate_app.api.uploads import FLAG, received
 from palate_app.exporting import export
 from palate_app.importing.importing import import_source
 from palate_app.importing.sources import open_path
-from palate_app.scratch import temporary_path
 
 router = new_router("Data", "/admin")
 
-_OPTIONS = "|".join(["no-header", *(name.replace("_", "-") for name in ImportOptions.model_fields)])
-_FLAG = re.compile(rf"--({_OPTIONS})\b( (?!if |goes |and ))?")
 _CHUNK = 2**20
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _FORM = {"schema": {"type": "object", "properties": {"file": _FILE["schema"]}}}
@@ -60,49 +55,18 @@ async def import_file(
     service: CurrentService, request: Request, options: Annotated[ImportOptions, Query()]
 ) -> ImportReport:
     """Import the body, or a form's one file. All of it is checked before any is stored."""
-    with temporary_path() as path:
-        name = "upload"
-        with path.open("wb") as copy:
-            if request.headers.get("content-type", "").startswith("multipart/form-data"):
-                name, options = await _receive_form(request, options, copy)
-            else:
-                async for chunk in request.stream():
-                    copy.write(chunk)
-        return await run_in_threadpool(_import, service, path, name, options)
-
-
-async def _receive_form(
-    request: Request, options: ImportOptions, copy: IO[bytes]
-) -> tuple[str, ImportOptions]:
-    async with request.form(max_files=1, max_fields=32) as form:
-        upload = next((part for part in form.values() if isinstance(part, UploadFile)), None)
-        if upload is None:
-            raise InvalidInput("The form holds no file.")
-        while chunk := await upload.read(_CHUNK):
-            copy.write(chunk)
-        fields = {name: part for name, part in form.items() if part is not upload}
-    try:
-        options = ImportOptions.model_validate(options.model_dump(exclude_unset=True) | fields)
-    except ValidationError as error:
-        raise invalid_fields(error.errors()) from None
-    name = upload.filename or ""
-    name = name.replace("/", " ").strip(". ")
-    return name[:200] if name and name.isprintable() else "upload", options
-
-
-def _import(service: Service, path: Path, name: str, options: ImportOptions) -> ImportReport:
-    try:
-        return import_source(service.db, open_path(path, name, options), options)
-    except PalateError as error:
-        details = [
-            {
-                key: _as_parameters(value) if key == "message" else value
-                for key, value in each.items()
-            }
-            for each in error.details
-        ]
-        error.args, error.details = (_as_parameters(str(error)),), details
-        raise
+    async with received(request) as (path, name, fields):
+        given = checked(ImportOptions, options.model_dump(exclude_unset=True) | fields)
+        try:
+            return await run_in_threadpool(
+                import_source, service.db, open_path(path, name, given), given
+            )
+        except PalateError as error:
+            error.args = (_as_parameters(str(error)),)
+            error.details = [
+                {**each, "message": _as_parameters(each["message"])} for each in error.details
+            ]
+            raise
 
 
 def _as_parameters(message: str) -> str:
@@ -114,7 +78,7 @@ def _as_parameters(message: str) -> str:
             return f"{name.removeprefix('no_')}={str(name != 'no_header').lower()}{flag[2] or ''}"
         return name + "=" * bool(flag[2])
 
-    return _FLAG.sub(parameter, message)
+    return FLAG.sub(parameter, message)
 
 
 @router.get("/imports")
