@@ -10,8 +10,8 @@ end
 function request()
   local ids = { user = math.random(users) - 1, item = math.random(items) - 1 }
   if math.random() < writes then
-    local body = string.format('{"user":%d,"item":%d,"rating":%d}', ids.user, ids.item, math.random(5))
-    return wrk.format("POST", "/ratings", headers, body)
+    local body = string.format('{"user":%d,"item":%d,"type":"view"}', ids.user, ids.item)
+    return wrk.format("POST", "/events", headers, body)
   end
   return wrk.format("GET", (path:gsub("{(%a+)}", ids)), headers)
 end

@@ -6,14 +6,13 @@ from itertools import count
 from urllib.parse import quote
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.generated import long_tailed
 from benchmarks.logs import LAST_DAY, load_log
 from benchmarks.public import load
 from benchmarks.replay import ndcg
 from benchmarks.service import installation, trained_server
-from benchmarks.serving import latencies
+from benchmarks.serving import latencies, stock
 from palate import Client
 
 STRENGTHS = (0.25, 0.5, 1)
@@ -91,16 +90,7 @@ def questions():
 def million_items(palate):
     """Generated ratings of a million items that have a price, a brand and a stock."""
     palate.load(long_tailed(2 * MILLION, 20_000, MILLION))
-    rng = np.random.default_rng(0)
-    pd.DataFrame(
-        {
-            "item": np.arange(MILLION),
-            "price": rng.uniform(0, 100, MILLION).round(2),
-            "brand": np.char.add("b", rng.integers(10_000, size=MILLION).astype(str)),
-            "stock": rng.integers(50, size=MILLION),
-        }
-    ).to_parquet(palate.home / "attributes")
-    palate.run("import", palate.home / "attributes", "--kind", "items")
+    stock(palate, MILLION)
     palate.run("train", "--no-evaluate", "--set", "epochs=20")
 
 

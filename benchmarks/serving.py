@@ -9,17 +9,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from benchmarks.logs import load_log
 from benchmarks.public import load
 from benchmarks.service import installation, running
 from tests.support import eventually, free_port
 
 SERVER_CORE, CLIENT_CORE = (["taskset", "-c", core] for core in "01")
 TOP = "/users/{user}/top"
+RULES = "?filter=price%3C50&boost=2:brand%3D%27b1%27&max_per=brand:2"
 READS = {
     "Top-10": TOP,
     "`GET /predict`": "/predict?user={user}&item={item}",
-    "Top-10 with a genre and an exclusion": TOP + "?genre=Comedy&exclude={item}",
+    "Top-10 with a filter, a boost and `max_per`": TOP + RULES,
     "Top-10 with `explain`": TOP + "?explain=true",
     "Top-10 by rating": TOP + "?rank_by=rating",
     "Similar items": "/items/{item}/similar",
@@ -109,6 +112,7 @@ def tail_latency(palate, full_rate):
 def measure(palate, yardstick):
     found = {}
     with palate.serving("--no-trainer", prefix=SERVER_CORE) as server:
+        wrk(server.url, TOP, seconds=5)
         for name, path in READS.items():
             found[name] = share(yardstick, server.url, path)
     tail = tail_latency(palate, found["Top-10"][0])
@@ -117,8 +121,8 @@ def measure(palate, yardstick):
         found["Top-10, no user cached"] = share(yardstick, server.url, TOP)
     del palate.env["PALATE_CACHE_MEGABYTES"]
     with palate.serving("--no-trainer", prefix=SERVER_CORE) as server:
-        found["Top-10 with 5% writes"] = share(yardstick, server.url, TOP, writes=0.05)
-        found["Single `POST /ratings`"] = share(yardstick, server.url, TOP, writes=1)
+        found["Top-10 with one write in five"] = share(yardstick, server.url, TOP, writes=0.2)
+        found["Single `POST /events`"] = share(yardstick, server.url, TOP, writes=1)
         # ML-1M has too few items, so most of this user's are new ones.
         heavy = (
             {"user": "heavy", "item": 3000 + n, "rating": 1 + n % 5} for n in range(HEAVY_RATINGS)
@@ -130,22 +134,43 @@ def measure(palate, yardstick):
     return found, tail
 
 
+def stock(palate, items):
+    """Give each item a price, a brand and a stock."""
+    rng = np.random.default_rng(0)
+    brands = np.char.add("b", rng.integers(max(items // 100, 40), size=items).astype(str))
+    columns = {"price": rng.uniform(0, 100, items).round(2), "stock": rng.integers(50, size=items)}
+    pd.DataFrame({"item": range(items), "brand": brands, **columns}).to_parquet(
+        palate.home / "stock"
+    )
+    palate.run("import", palate.home / "stock", "--kind", "items")
+
+
+def on_a_log(name, database, yardstick):
+    log = load_log(name)
+    users, names = pd.factorize(log.rows.user)
+    with installation(database) as palate:
+        log.import_into(palate, log.rows.assign(user=users))
+        palate.run("train", "--no-evaluate")
+        with palate.serving("--no-trainer", prefix=SERVER_CORE) as server:
+            wrk(server.url, TOP, (len(names), 1), seconds=1 + len(names) // 2_000)
+            return share(yardstick, server.url, TOP, shape=(len(names), 1))
+
+
 def run():
     public, found, tails = load("ml-1m"), {}, []
     with uvicorn("constant") as yardstick:
         for database in ("SQLite", "Postgres"):
             with installation(database) as palate:
                 palate.load(public.dataset(public.ratings))
+                stock(palate, public.shape[1])
                 palate.run("train", "--no-evaluate")
                 found[database], tail = measure(palate, yardstick)
                 tails.append([database, *tail])
-    with uvicorn("surprise_svd", "--factory") as url:
-        usual = wrk(url, TOP, seconds=10)
+            for name in ("online-retail", "amazon-beauty"):
+                found[database][f"Top-10 on `{name}`"] = on_a_log(name, database, yardstick)
     rows = [
         [name, *(f"{each[name][0]:,.0f} ({each[name][1]:.0%})" for each in found.values())]
         for name in found["SQLite"]
     ]
-    against = [f"{each['Top-10'][0] / usual:.0f}×" for each in found.values()]
-    rows.append([f"Top-10 against Surprise's SVD behind FastAPI ({usual:.0f} a second)", *against])
     yield "serving", [["Requests a second (share of the yardstick)", *found], *rows]
     yield "tail latency", [["Top-10 at half load", "p99, idle", "p99, training", "Ratio"], *tails]

@@ -47,6 +47,10 @@ class FitFailed(PalateError):
     """Training ran but gave no usable model."""
 
 
+def overloaded() -> Unavailable:
+    return Unavailable("This worker has more than it can do. Try again, or add workers.")
+
+
 def invalid_fields(errors: Iterable[Mapping[str, Any]], shown: int = 20) -> InvalidInput:
     """Turn pydantic's error list into one error that names each field, without echoing values."""
     details = [

@@ -28,6 +28,7 @@ class Settings(BaseSettings):
     retrain_minutes: float = Field(60, ge=0, allow_inf_nan=False)
     keep_versions: int = Field(10, ge=1)
     cache_megabytes: int = Field(128, ge=0)
+    training_megabytes: int | None = Field(None, ge=1)
     lease_seconds: float = Field(15, ge=1, le=3600)
     ray_address: str | None = None
 

@@ -21,11 +21,6 @@ def pack(flags: Flags) -> Bits:
     return np.append(packed, np.zeros(-len(packed) % 8, np.uint8)).view("<u8")
 
 
-def count_among(bits: Bits, rows: Ints) -> int:
-    rows = rows[rows < 64 * len(bits)]
-    return int((bits[rows >> 6] >> (rows & 63).astype(np.uint64) & np.uint64(1)).sum())
-
-
 def only_rows(bits: Bits, rows: Ints) -> Bits:
     wanted = np.zeros_like(bits)
     set_rows(wanted, rows, True)
@@ -80,3 +75,25 @@ def rows_if_few(bits: Bits, most: int) -> Ints:
     while row >= 0 and found < most:
         rows[found], found, row = row, found + 1, following(bits, row)
     return rows[: found if row < 0 else 0]
+
+
+@brief_kernel
+def flags_of(bits: Bits, rows: Ints) -> Flags:
+    flags = np.empty(len(rows), np.bool_)
+    for j, row in enumerate(rows):
+        flags[j] = has(bits, row)
+    return flags
+
+
+@brief_kernel
+def first_of(bits: Bits, count: int, also_from: int) -> Bits:
+    """About so many of its first rows, and those from `also_from` on, up to as many again."""
+    out, left = bits.copy(), count
+    for word in range(len(bits)):
+        if word == max(also_from >> 6, len(bits) - (count >> 6)):
+            break
+        out[word] *= u64(left > 0)
+        rest = out[word]
+        while rest:
+            rest, left = rest & (rest - u64(1)), left - 1
+    return out

@@ -1,13 +1,14 @@
 """The few items that are worth scoring, and the orders that are made of them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from palate.kernels.best import offer
 from palate.kernels.bits import Bits, has, without_rows
-from palate.kernels.compile import Doubles, Floats, Ints, brief_kernel
+from palate.kernels.compile import Doubles, Floats, Ints, Real, brief_kernel, f32, routine
 
 ALL_SCORED = 250
 """So few eligible items need no proposing."""
@@ -32,21 +33,24 @@ def best_first(rows: Ints, scores: Doubles) -> Candidates:
     return Candidates(rows[order], scores[order])
 
 
-def headed(head: Candidates, rest: Ranking) -> Ranking:
-    """These in their order, and then all the others."""
+@dataclass(slots=True)
+class Headed:
+    """These in their order, and then all the others, of which none scores over the ceiling."""
 
-    def ranking(among: Bits, count: int) -> Candidates:
-        first = scan(_first_among, count, *head, among)
+    head: Candidates
+    rest: Ranking
+    ceiling: float = np.inf
+
+    def __call__(self, among: Bits, count: int) -> Candidates:
+        first = scan(_first_among, count, *self.head, among)
         if len(first.rows) == count:
             return first
-        rows, scores = rest(without_rows(among, head.rows), count - len(first.rows))
+        rows, scores = self.rest(without_rows(among, self.head.rows), count - len(first.rows))
         return Candidates(np.append(first.rows, rows), np.append(first.scores, scores))
-
-    return ranking
 
 
 def above(head: Candidates, rest: Ranking, eligible: Bits) -> Ranking:
-    """As `headed`, for a `rest` on another scale: its best gets half of the head's last score."""
+    """As `Headed`, for a `rest` on another scale: its best gets half of the head's last score."""
     if not len(head.rows):
         return rest
 
@@ -55,7 +59,7 @@ def above(head: Candidates, rest: Ranking, eligible: Bits) -> Ranking:
         best = rest(without_rows(eligible, head.rows), 1).scores.max(initial=0)
         return Candidates(rows, scores * (0.5 * head.scores[-1] / (best or 1)))
 
-    return headed(head, scaled)
+    return Headed(head, scaled, 0.5 * head.scores[-1])
 
 
 @brief_kernel
@@ -80,16 +84,40 @@ def scan(search: Callable[..., int], count: int, *arguments: Any) -> Candidates:
 @brief_kernel
 def strongest(rows: Ints, readings: Floats, count: int, eligible: Bits) -> Ints:
     """The eligible rows whose readings add up to most, if above zero, in no order."""
+    sums, least = np.empty(len(rows), np.float32), np.float32(0)
+    for j in range(len(rows)):
+        sums[j] = readings[j, 0]
+        for reading in range(1, readings.shape[1]):
+            sums[j] += readings[j, reading]
+    # A floor that some twice as many pass spares the heap most of its work.
+    if len(rows) > 4 * count:
+        least = _passed_by(sums, 2 * count)
     best, scores = np.empty(count, np.int32), np.empty(count)
-    found, worst = 0, 0.0
-    for j, row in enumerate(rows):
-        score = 0.0
-        for reading in range(readings.shape[1]):
-            score += readings[j, reading]
-        if score > worst and has(eligible, row):
-            found, worst = offer(best, scores, found, row, score)
-            worst = max(worst, 0.0)
-    return best[:found]
+    while True:
+        found, worst = 0, float(least)
+        for j in range(len(rows)):
+            if sums[j] > worst and has(eligible, rows[j]):
+                found, worst = offer(best, scores, found, rows[j], sums[j])
+                worst = max(worst, float(least))
+        if found == count or not least:
+            return best[:found]
+        least = np.float32(0)
+
+
+@routine
+def _passed_by(values: Floats, count: int) -> Real:
+    """A level that at least so many of these lie above, or 0."""
+    level = f32(0)
+    for value in values:
+        level = max(level, value)
+    for _ in range(12):
+        level *= f32(0.7)
+        above = 0
+        for j in range(len(values)):
+            above += values[j] > level
+        if above >= count:
+            return level
+    return f32(0)
 
 
 @brief_kernel

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from palate.contract.names import Seen
-from palate.kernels.compile import Ints
+from palate.kernels.compile import Floats, Ints
 from palate.lists.conditions import Condition
 from palate.signals.signal import Profile
 
@@ -36,3 +36,5 @@ class Query:
     excluded: Ints | None = None
     only: Ints | None = None
     rules: Rules = NO_RULES
+    pool: tuple[Ints, Floats] | None = None
+    """The rows that the ranker scored and their features, which the reasons use again."""

@@ -1,23 +1,24 @@
 """Each way to rank a list."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from palate.kernels.best import offer, sort_best_first
-from palate.kernels.bits import Bits, following
+from palate.kernels.bits import Bits, following, narrowed
 from palate.kernels.compile import Doubles, Floats, Ints, brief_kernel, kernel
-from palate.lists.candidates import Candidates, Ranking, above, best_first, scan
+from palate.lists.candidates import Candidates, Headed, Ranking, above, best_first, scan
 from palate.lists.pool import gather
 from palate.lists.query import Query
 from palate.lists.shelves import Shelves
 from palate.signals.relevant import most_relevant
 from palate.signals.scorer import Scorer
-from palate.signals.similar import alike
+from palate.signals.similar import alike, well_known
 
 _DOUBT = 0.01
 """This share is spread evenly over the pool, so that a boost can lift any of it."""
+_HEAD = 100
 _DAY = 86_400
 
 
@@ -27,6 +28,7 @@ def _relevance(scorer: Scorer, _shelves: Shelves, query: Query, eligible: Bits) 
     if not scorer.ranker.can_rank(query.user.history.items):
         return rest
     pool = gather(scorer, query, eligible)
+    query.pool = query.pool or pool
     logits = scorer.ranker.score(pool.features)
     return above(Candidates(*_chances(pool.rows, logits, logits.argsort())), rest, eligible)
 
@@ -44,8 +46,10 @@ def _chances(pool: Ints, logits: Floats, rising: np.ndarray) -> tuple[Ints, Doub
     return rows, scores
 
 
-def _rating(scorer: Scorer, _shelves: Shelves, query: Query, _eligible: Bits) -> Ranking:
-    return partial(scorer.rating.propose, scorer.factors(query.user, query.at))
+def _rating(scorer: Scorer, _shelves: Shelves, query: Query, eligible: Bits) -> Ranking:
+    exact = partial(scorer.rating.propose, scorer.factors(query.user, query.at))
+    best_known = well_known(scorer, eligible)
+    return exact if best_known is eligible else Headed(exact(best_known, _HEAD), exact)
 
 
 def _trending(scorer: Scorer, _shelves: Shelves, query: Query, _eligible: Bits) -> Ranking:
@@ -57,7 +61,9 @@ def _newest(_scorer: Scorer, shelves: Shelves, _query: Query, _eligible: Bits) -
     dates, newest = shelves.dates, shelves.newest
 
     def ranking(among: Bits, count: int) -> Candidates:
-        rows, found = scan(_highest, count, dates, among)
+        rows, found = scan(_highest, count, dates, narrowed(among, shelves.latest, True))
+        if len(rows) < count:
+            rows, found = scan(_highest, count, dates, among)
         return Candidates(rows, 1 / (1 + np.maximum(newest - found, 0) / _DAY))
 
     return ranking
@@ -89,8 +95,9 @@ def _together(scorer: Scorer, _shelves: Shelves, query: Query, eligible: Bits) -
     links = np.append(*(each.of_item(query.similar_to) for each in (scorer.after, scorer.before)))
     rows, index = np.unique(links["key"], return_inverse=True)
     strengths = np.bincount(index, links["weight"])
+    rest = cache(partial(alike, scorer, query.similar_to, eligible))
     head = best_first(rows, strengths / (1 + strengths))
-    return above(head, alike(scorer, query.similar_to, eligible), eligible)
+    return above(head, lambda among, count: rest()(among, count), eligible)
 
 
 RANKERS: dict[str, Callable[[Scorer, Shelves, Query, Bits], Ranking]] = {

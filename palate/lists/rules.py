@@ -1,13 +1,12 @@
 """The last stage of a list: boosts, then novelty and diversity, then slots and caps."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from palate.kernels.bits import Bits, narrowed, set_rows
+from palate.kernels.bits import Bits, flags_of, narrowed, set_rows
 from palate.kernels.compile import Doubles, Floats, Longs, brief_kernel
-from palate.lists.candidates import Candidates, Ranking, best_first, headed
+from palate.lists.candidates import Candidates, Headed, Ranking, best_first
 from palate.lists.query import Rules
 from palate.lists.shelves import Shelves
 from palate.signals.scorer import Scorer
@@ -33,10 +32,11 @@ def apply_rules(
         for factor, condition in rules.boosts:
             ranking = _boosted(ranking, factor, shelves.matching(condition))
         if rules.novelty or rules.diversity:
-            ranking = headed(_reordered(scorer, rules, ranking(among, _REORDERED)), ranking)
+            ranking = Headed(_reordered(scorer, rules, ranking(among, _REORDERED)), ranking)
         yield from caps.walk(ranking, among, count)
 
-    usual, listed = walk(eligible), dict[int, float]()
+    usual = walk(eligible)
+    listed: dict[int, float] = {}
     new = walk(narrowed(eligible, shelves.new, True)) if rules.explore else usual
     while (slot := len(listed)) < count:
         explores = int((slot + 1) * rules.explore + 0.5) > int(slot * rules.explore + 0.5)
@@ -58,7 +58,13 @@ def _boosted(ranking: Ranking, factor: float, matching: Bits) -> Ranking:
         rows, scores = best_first(np.append(rows, others), np.append(scores, theirs))
         return Candidates(rows[:count], scores[:count])
 
-    return boosted
+    if not isinstance(ranking, Headed) or ranking.ceiling == np.inf:
+        return boosted
+    # What stays above all the rest is a head again, and few lists look further.
+    ceiling, (rows, scores) = ranking.ceiling * max(factor, 1), ranking.head
+    scores = np.where(flags_of(matching, rows), factor * scores, scores)
+    order = (-scores).argsort(kind="stable")[: np.count_nonzero(scores > ceiling)]
+    return Headed(Candidates(rows[order], scores[order]), boosted, ceiling)
 
 
 def _reordered(scorer: Scorer, rules: Rules, head: Candidates) -> Candidates:
@@ -93,18 +99,18 @@ class _Caps:
 
     def __init__(self, shelves: Shelves, caps: Sequence[tuple[str, int]]) -> None:
         self._shelves, self._most = shelves, dict(sorted(caps, reverse=True))
-        self._counts = {name: Counter[str | float]() for name in self._most}
+        self._counts: dict[str, dict[str | float, int]] = {name: {} for name in self._most}
         self._taken: set[int] = set()
 
     def take(self, row: int) -> None:
         self._taken.add(row)
         for name, counts in self._counts.items():
             for value in self._shelves.values(name, row):
-                counts[value] += 1
+                counts[value] = counts.get(value, 0) + 1
 
     def walk(self, ranking: Ranking, among: Bits, count: int) -> Iterator[tuple[int, float]]:
         """The ranking's items that the list may take when their turn comes."""
-        count *= 4 if self._most else 1
+        count *= 3 if self._most else 1
         among = among.copy()
         while True:
             rows, scores = ranking(among, count)
@@ -122,6 +128,6 @@ class _Caps:
     def _has_room(self, row: int) -> bool:
         for name, counts in self._counts.items():
             for value in self._shelves.values(name, row):
-                if counts[value] >= self._most[name]:
+                if counts.get(value, 0) >= self._most[name]:
                     return False
         return True

@@ -17,6 +17,7 @@ from palate.lists.column import Column, Where
 from palate.lists.conditions import Condition, fold_name
 
 _REMEMBERED_CONDITIONS = 128
+_LATEST = 1_000
 _REMEMBERED_CHANGES = 10_000
 
 
@@ -34,6 +35,8 @@ class Shelves:
         """It starts with this many rows, visible and without attributes."""
         self._visible = pack(np.ones(visible, bool))
         self.new = np.zeros_like(self._visible)
+        self.latest, self._latest_from = np.zeros_like(self._visible), np.inf
+        """Every row that it lacks is older than every row that it has."""
         self.dates, self.newest = np.zeros(64 * len(self._visible)), -np.inf
         self._columns = defaultdict[str, Column](Column)
         self._matches = LRUCache[Condition, tuple[Bits, int]](_REMEMBERED_CONDITIONS)
@@ -59,6 +62,9 @@ class Shelves:
                 self._columns[fold_name(name)].fill(given, len(self.dates))
             self._changed.extend(items)
             self._changes += len(items)
+            if self._latest_from == np.inf:
+                self._latest_from = np.sort(dates)[-_LATEST:][0]
+            self.latest = _with(self.latest, rows, self.dates[rows] >= self._latest_from)
             self.new = _with(self.new, rows, np.array(is_new))
             self._visible = _with(self._visible, rows, np.array(is_visible))
 
@@ -90,8 +96,8 @@ class Shelves:
         return self.matching(Condition("=", name=name, values=tuple(values)))
 
     def values(self, name: str, row: int) -> Sequence[str | float]:
-        with self._lock:
-            return self._columns[name].values(row)
+        """Without the lock: a cap may miscount an item in the instant that it changes."""
+        return column.values(row) if (column := self._columns.get(name)) else ()
 
     def _test(self, condition: Condition, where: Where, size: int) -> Flags:
         if not condition.parts:

@@ -8,9 +8,11 @@ from typing import Self
 import numpy as np
 
 from palate.artefacts.part import Part, with_room
+from palate.kernels.best import offer
 from palate.kernels.bits import Bits, rows_if_few
-from palate.kernels.compile import Floats, Ints, Longs, Records, brief_kernel, u32
-from palate.kernels.spread import ENTRY, READINGS, Sums, find_slot, spread
+from palate.kernels.compile import Floats, Ints, Longs, Records, brief_kernel, f32, u32
+from palate.kernels.linear import add_row
+from palate.kernels.spread import ENTRY, READINGS, Sums, find_slot, spread, spread_rows
 from palate.lists.candidates import strongest
 from palate.signals.history import NO_ROWS, RECENT
 from palate.signals.signal import Profile, Signal, weights_by_item
@@ -97,7 +99,8 @@ class ContentSignal(Signal):
         GENRE_FIT,
     )
 
-    def __init__(self, model: Content) -> None:
+    def __init__(self, model: Content, items: int) -> None:
+        self._few = min(_SCANNED, items // 4)
         self._model, self._table = model, (model.spans, model.entries)
         self._used = int(model.spans.max(initial=0))
         self._first_tag = int(np.searchsorted(model.vocabulary, TAG))
@@ -135,7 +138,7 @@ class ContentSignal(Signal):
 
     def propose(self, view: _View, eligible: Bits) -> Ints:
         """The postings favour known items, so the few that a filter leaves are all compared."""
-        model, few = self._model, rows_if_few(eligible, min(_SCANNED, len(self._model.spans) // 4))
+        model, few = self._model, rows_if_few(eligible, self._few)
         if len(few):
             return self._closest(view, few, 4 * _PROPOSED, eligible)
         found = spread(model.posting_spans, model.postings, *_telling(*view[0][:2], model.rarity))
@@ -155,26 +158,32 @@ class ContentSignal(Signal):
 
     def overlaps(self, rows: Ints) -> Floats:
         """For each pair, the sum of those two cosines."""
-        return _overlaps(*self._table, rows, np.ones(len(rows), np.float32), rows)
+        table = _by_term(*self._table, rows)[2]
+        return np.asarray(table.T @ table)
 
     def describe(self, view: _View, rows: Ints, out: Floats) -> None:
         _cosines(*view[0], *view[1:], *self._table, self._first_tag, rows, out)
 
-    def credit(self, user: Profile, places: Longs, rows: Ints) -> Floats:
-        weights = weights_by_item(user.history, places, _DEPTH)
-        return _overlaps(*self._table, user.history.touched["row"][places], weights, rows)
+    def credit(self, user: Profile, sources: Ints, shares: Floats, rows: Ints) -> Floats:
+        weights = weights_by_item(user.history, sources, _DEPTH)
+        return _overlaps(*self._table, sources, weights, rows)
 
 
 @brief_kernel
 def _telling(terms: Ints, values: Floats, rarity: Floats) -> tuple[Ints, Floats]:
     """The few terms that are worth a search."""
-    worth = np.empty(len(terms), np.float32)
-    for j, term in enumerate(terms):
-        worth[j] = -(values[j, 0] + values[j, 1] + values[j, 2]) * rarity[term]
-    if len(terms) <= _SEARCHED_TERMS:
-        return terms, values
-    best = np.argpartition(worth, _SEARCHED_TERMS)[:_SEARCHED_TERMS]
-    return terms[best], values[best]
+    best, worths = np.empty(_SEARCHED_TERMS, np.int32), np.empty(_SEARCHED_TERMS)
+    found, worst = 0, -np.inf
+    for j in range(1, len(terms)):
+        worth = (values[j, 0] + values[j, 1] + values[j, 2]) * rarity[terms[j]]
+        if worth > worst:
+            found, worst = offer(best, worths, found, j, worth)
+    chosen, weights = np.empty(found, np.int32), np.empty((found, READINGS), np.float32)
+    for n in range(found):
+        chosen[n] = terms[best[n]]
+        for reading in range(READINGS):
+            weights[n, reading] = values[best[n], reading]
+    return chosen, weights
 
 
 @brief_kernel
@@ -195,8 +204,8 @@ def _loyalty(
             for entry in entries[spans[row, 0] : spans[row, 1]]:
                 at = slots[find_slot(slots, terms, entry.key)]
                 if at and entry.key >= first_tag:
-                    weights[at - 1] += entry.weight
-                    counts[at - 1] += 1
+                    weights[at] += entry.weight
+                    counts[at] += 1
     weights *= (counts / max(items, 1)) ** 2 / (items + 1)
     return weights
 
@@ -214,30 +223,46 @@ def _cosines(
     rows: Ints,
     out: Floats,
 ) -> None:
-    out[:] = 0
     for j, row in enumerate(rows):
-        if row < len(spans):
-            for entry in entries[spans[row, 0] : spans[row, 1]]:
-                place = slots[find_slot(slots, terms, entry.key)]
-                if place:
-                    first = READINGS * (entry.key >= first_tag)
-                    for reading in range(READINGS):
-                        out[first + reading, j] += entry.weight * values[u32(place - 1), reading]
-                    out[-1, j] += entry.weight * loyalty[u32(place - 1)]
-        out[-1, j] = need * min(max((out[-1, j] - _LOOSE_FIT) / (_FULL_FIT - _LOOSE_FIT), 0), 1)
+        first, end = (spans[row, 0], spans[row, 1]) if row < len(spans) else (0, 0)
+        last = recent = long = tag_last = tag_recent = tag_long = fit = f32(0)
+        for at in range(first, end):
+            key, weight = entries[u32(at)].key, entries[u32(at)].weight
+            place, as_tag = u32(slots[find_slot(slots, terms, key)]), weight * f32(key >= first_tag)
+            as_word, own = weight - as_tag, values[place]
+            last, tag_last = last + as_word * own[0], tag_last + as_tag * own[0]
+            recent, tag_recent = recent + as_word * own[1], tag_recent + as_tag * own[1]
+            long, tag_long = long + as_word * own[2], tag_long + as_tag * own[2]
+            fit += weight * loyalty[place]
+        out[0, j], out[1, j], out[2, j] = last, recent, long
+        out[3, j], out[4, j], out[5, j] = tag_last, tag_recent, tag_long
+        out[6, j] = need * min(max((fit - _LOOSE_FIT) / (_FULL_FIT - _LOOSE_FIT), 0), 1)
 
 
 @brief_kernel
 def _overlaps(spans: Ints, entries: Records, sources: Ints, weights: Floats, rows: Ints) -> Floats:
-    """Rows × sources. Each item's terms are in order."""
-    out = np.zeros((len(rows), len(sources)), np.float32)
+    """Rows × sources."""
+    keys, slots, by_term = _by_term(spans, entries, rows)
+    out = np.zeros((len(sources), len(rows)), np.float32)
     for j, source in enumerate(sources):
-        for i, row in enumerate(rows):
-            if weights[j] and max(source, row) < len(spans):
-                at, end = spans[source]
-                for entry in entries[spans[row, 0] : spans[row, 1]]:
-                    while at < end and entries[at].key < entry.key:
-                        at += 1
-                    if at < end and entries[at].key == entry.key:
-                        out[i, j] += weights[j] * entry.weight * entries[at].weight
-    return out
+        if weights[j] and source < len(spans):
+            for entry in entries[spans[source, 0] : spans[source, 1]]:
+                add_row(
+                    out[j],
+                    weights[j] * entry.weight,
+                    by_term,
+                    slots[find_slot(slots, keys, entry.key)],
+                )
+    return out.T.copy()
+
+
+@brief_kernel
+def _by_term(spans: Ints, entries: Records, rows: Ints) -> tuple[Ints, Ints, Floats]:
+    """The terms that these rows have among them, their slots, and terms × rows."""
+    keys, _, slots = spread_rows(spans, entries, rows, np.zeros((len(rows), READINGS), np.float32))
+    out = np.zeros((len(keys), len(rows)), np.float32)
+    for j, row in enumerate(rows):
+        if row < len(spans):
+            for entry in entries[spans[row, 0] : spans[row, 1]]:
+                out[slots[find_slot(slots, keys, entry.key)], j] = entry.weight
+    return keys, slots, out

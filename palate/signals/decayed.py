@@ -16,6 +16,8 @@ TALLY = np.dtype([("counts", "f4", RATES), ("first", "f4"), ("last", "f4")])
 CLOCK = np.dtype([("now", "f8"), *((name, "f8", RATES) for name in ("rates", "units", "totals"))])
 """A rate is one over a half-life. A unit is what one count adds now."""
 _LEADERS = 256
+_PATIENCE = 10_000
+EXACTLY = 2**31
 _LARGEST_UNIT = 2.0**60
 
 
@@ -81,11 +83,12 @@ def most_counted(
     tallies: Records,
     leaders: Ints,
     rate: int,
+    patience: int,
     eligible: Bits,
     rows: Ints,
     scores: Doubles,
 ) -> int:
-    """The eligible rows with the highest counts. Where the leaders are too few, it looks at all."""
+    """The eligible rows with the highest counts. Beyond the leaders it looks at `patience` more."""
     found = 0
     for row in leaders[rate]:
         if found == len(rows) or not tallies[row].counts[rate]:
@@ -96,10 +99,10 @@ def most_counted(
     if found == len(rows):
         return found
     row, found, worst = following(eligible, -1), 0, -np.inf
-    while 0 <= row < len(tallies):
+    while 0 <= row < len(tallies) and patience:
         if tallies[row].counts[rate] > worst:
             found, worst = offer(rows, scores, found, row, tallies[row].counts[rate])
-        row = following(eligible, row)
+        row, patience = following(eligible, row), patience - 1
     sort_best_first(rows, scores, found)
     return found
 
@@ -115,5 +118,5 @@ def leading(
     rows, scores, found = np.empty(wanted.sum(), np.int32), np.empty(wanted.sum()), 0
     for rate, size in enumerate(wanted):
         own = rows[found : found + size], scores[found : found + size]
-        found += most_counted(tallies, leaders, rate, eligible, *own)
+        found += most_counted(tallies, leaders, rate, _PATIENCE, eligible, *own)
     return rows[:found]

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from palate.artefacts.part import Part
-from palate.kernels.compile import Floats, Ints, Longs, brief_kernel
+from palate.kernels.compile import Floats, Ints, brief_kernel
 from palate.kernels.linear import add_row, dot
 from palate.kernels.spread import READINGS
-from palate.signals.signal import Profile, Signal, weights_by_item
+from palate.signals.signal import Profile, Signal, weighted_products, weights_by_item
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,9 @@ class FlowSignal(Signal):
             view.history.latest, view.history.readings, self._sources, self._targets, rows, out
         )
 
-    def credit(self, user: Profile, places: Longs, rows: Ints) -> Floats:
-        history = user.history
-        sources = self._sources.take(history.touched["row"][places], 0, mode="clip")
-        weights = weights_by_item(history, places, len(history.latest))
-        return np.asarray(self._targets.take(rows, 0, mode="clip") @ sources.T * weights)
+    def credit(self, user: Profile, sources: Ints, shares: Floats, rows: Ints) -> Floats:
+        weights = weights_by_item(user.history, sources, len(user.history.latest))
+        return weighted_products(self._targets, rows, self._sources, sources, weights)
 
 
 @brief_kernel

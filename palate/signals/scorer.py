@@ -33,7 +33,7 @@ class Scorer:
         self.model = model
         self.rating = RatingSignal(model.rating, model.items, scale)
         self.picks = PickSignal(model.picks, model.items)
-        self.content = ContentSignal(model.content)
+        self.content = ContentSignal(model.content, len(model.items.keys))
         self.trends = TrendSignal(model.trends, len(model.items.keys), model.site.established)
         self.after, self.before = After(model.after), Before(model.before)
         # The one list of what the ranker hears from.

@@ -7,7 +7,7 @@ import numpy as np
 
 from palate.artefacts.part import Part
 from palate.kernels.bits import Bits
-from palate.kernels.compile import Floats, Ints, Longs, Records, brief_kernel
+from palate.kernels.compile import Floats, Ints, Records, brief_kernel
 from palate.kernels.spread import ENTRY, Sums, look_up, spread
 from palate.lists.candidates import strongest
 from palate.signals.history import RECENT
@@ -45,9 +45,8 @@ class _Sequence(Signal):
     def describe(self, view: Sums, rows: Ints, out: Floats) -> None:
         look_up(*view, rows, out)
 
-    def credit(self, user: Profile, places: Longs, rows: Ints) -> Floats:
-        weights = weights_by_item(user.history, places, RECENT)
-        return _links(*self._table, user.history.touched["row"][places], weights, rows)
+    def credit(self, user: Profile, sources: Ints, shares: Floats, rows: Ints) -> Floats:
+        return _links(*self._table, sources, weights_by_item(user.history, sources, RECENT), rows)
 
 
 class After(_Sequence):
@@ -62,12 +61,14 @@ class Before(_Sequence):
 
 @brief_kernel
 def _links(spans: Ints, entries: Records, sources: Ints, weights: Floats, rows: Ints) -> Floats:
-    out, order = np.zeros((len(rows), len(sources)), np.float32), np.argsort(rows)
-    ordered = rows[order]
+    out = np.zeros((len(rows), len(sources)), np.float32)
+    may_be_listed = np.zeros(1024, np.bool_)
+    for row in rows:
+        may_be_listed[row & 1023] = True
     for j, source in enumerate(sources):
         if weights[j] and source < len(spans):
             for entry in entries[spans[source, 0] : spans[source, 1]]:
-                at = np.searchsorted(ordered, entry.key)
-                if at < len(rows) and ordered[at] == entry.key:
-                    out[order[at], j] = weights[j] * entry.weight
+                for i in range(len(rows) if may_be_listed[entry.key & 1023] else 0):
+                    if rows[i] == entry.key:
+                        out[i, j] = weights[j] * entry.weight
     return out

@@ -6,7 +6,7 @@ import numpy as np
 
 from palate.contract.names import Basis
 from palate.kernels.bits import Bits
-from palate.kernels.compile import Floats, Ints, Longs
+from palate.kernels.compile import Floats, Ints, brief_kernel
 from palate.signals.history import NO_ROWS, History, Rated
 from palate.signals.picks import UserPicks
 from palate.signals.rating.drift import Drift
@@ -38,12 +38,29 @@ class Signal:
         """Fill features × rows."""
         raise NotImplementedError
 
-    def credit(self, user: Profile, places: Longs, rows: Ints) -> Floats | None:
-        """Rows × these places in `touched`: what each adds, if the features are sums over them."""
+    def credit(self, user: Profile, sources: Ints, shares: Floats, rows: Ints) -> Floats | None:
+        """Rows × these items of the history: what each adds, if the features are sums over them."""
         return None
 
 
-def weights_by_item(history: History, places: Longs, depth: int) -> Floats:
-    """The weight of each of these places in `touched`, over the readings of its latest contacts."""
-    is_it = history.touched["row"][places, None] == history.latest[:depth]
-    return np.asarray(is_it @ history.readings[:depth].sum(axis=1), np.float32)
+def weights_by_item(history: History, sources: Ints, depth: int) -> Floats:
+    """Of each of these rows, which are in order, over the readings of its latest contacts."""
+    return _weights(history.latest[:depth], history.readings, sources)
+
+
+@brief_kernel
+def _weights(latest: Ints, readings: Floats, sources: Ints) -> Floats:
+    weights = np.zeros(len(sources), np.float32)
+    for place, row in enumerate(latest):
+        at = np.searchsorted(sources, row)
+        if at < len(sources) and sources[at] == row:
+            weights[at] += readings[place, 0] + readings[place, 1] + readings[place, 2]
+    return weights
+
+
+def weighted_products(
+    own: Floats, rows: Ints, theirs: Floats, sources: Ints, weights: Floats
+) -> Floats:
+    """Rows × sources. A row beyond a table takes its last."""
+    products = own.take(rows, 0, mode="clip") @ theirs.take(sources, 0, mode="clip").T
+    return np.asarray(products * weights)

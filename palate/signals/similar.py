@@ -11,10 +11,10 @@ import math
 import numpy as np
 
 from palate.kernels.best import offer, sort_best_first
-from palate.kernels.bits import Bits, following, only_rows, rows_if_few
+from palate.kernels.bits import Bits, first_of, following, only_rows, rows_if_few
 from palate.kernels.compile import Doubles, Floats, Ints, Records, kernel
 from palate.kernels.linear import dot
-from palate.lists.candidates import ALL_SCORED, Candidates, Ranking, best_first, headed, scan
+from palate.lists.candidates import ALL_SCORED, Candidates, Headed, Ranking, best_first, scan
 from palate.signals.scorer import Scorer
 from palate.signals.terms import TAG
 
@@ -22,6 +22,7 @@ _RATING_SHARE = 0.3
 _BEHAVIOUR_SHARE = 0.75
 _RATINGS_FOR_HALF_TRUST = 5
 _BY_BEHAVIOUR = 40
+_SEARCHED_WHOLE, _WELL_KNOWN = 50_000, 12_000
 _TINY = 1e-12
 
 
@@ -30,7 +31,7 @@ def alike(scorer: Scorer, row: int, eligible: Bits) -> Ranking:
     rating, picks, content = scorer.rating, scorer.picks, scorer.content
     tables = rating.factors, rating.items, picks.vectors, picks.items
     view = content.view_of_item(row)
-    terms = scorer.model.content.vocabulary[view[0].keys].tolist()
+    terms = scorer.model.content.vocabulary[view[0].keys[1:]].tolist()
     kinds = len({term >= TAG for term in terms})
     weight = _BEHAVIOUR_SHARE * _trust(rating.items["count"][row].item()) if kinds else 1.0
 
@@ -38,15 +39,26 @@ def alike(scorer: Scorer, row: int, eligible: Bits) -> Ranking:
         rows, scores = scan(_closest, count, row, *tables, among)
         return Candidates(rows, weight * scores)
 
-    if not kinds:
+    searched = well_known(scorer, eligible)
+    if not kinds and searched is eligible:
         return by_behaviour
-    closest = by_behaviour(eligible, len(rows_if_few(eligible, ALL_SCORED)) or _BY_BEHAVIOUR)
-    pool = np.concatenate([closest.rows, content.propose(view, eligible)])
+    closest = by_behaviour(searched, len(rows_if_few(eligible, ALL_SCORED)) or _BY_BEHAVIOUR)
+    found = [closest.rows, content.propose(view, eligible)]
+    if searched is not eligible:  # What a rare item is chosen with may be as rare.
+        found += [each.of_item(row)["key"] for each in (scorer.after, scorer.before)]
+    pool = np.concatenate(found)
     rows, scores = by_behaviour(only_rows(eligible, pool), max(len(pool), 1))
-    described = np.minimum(np.add(*content.likeness(view, rows)) / kinds, 1)
+    described = np.minimum(np.add(*content.likeness(view, rows)) / max(kinds, 1), 1)
     scores += (1 - weight * _trust(rating.items["count"][rows])) * described**2
     ahead = scores >= closest.scores.min(initial=np.inf)
-    return headed(best_first(rows[ahead], scores[ahead]), by_behaviour)
+    return Headed(best_first(rows[ahead], scores[ahead]), by_behaviour)
+
+
+def well_known(scorer: Scorer, eligible: Bits) -> Bits:
+    """What is searched first in a large catalogue, with the latest items. Rows fall in fame."""
+    if scorer.size <= _SEARCHED_WHOLE:
+        return eligible
+    return first_of(eligible, _WELL_KNOWN, len(scorer.model.items.keys))
 
 
 def _trust(counts: Floats) -> Floats:

@@ -6,14 +6,14 @@ import numpy as np
 
 from palate.kernels.best import offer
 from palate.kernels.bits import Bits, following
-from palate.kernels.compile import Floats, Ints, Longs, Records, f32, kernel
+from palate.kernels.compile import Floats, Ints, Records, f32, kernel
 from palate.kernels.linear import dot
 from palate.kernels.spread import READINGS
 from palate.signals.picks import PickSignal
 from palate.signals.rating.link import like_probability
 from palate.signals.rating.predict import latent_score
 from palate.signals.rating.signal import RatingSignal
-from palate.signals.signal import Profile, Signal, weights_by_item
+from palate.signals.signal import Profile, Signal, weighted_products, weights_by_item
 
 _PROPOSED = 60
 _SCANNED = 3_000
@@ -40,13 +40,12 @@ class Taste(Signal):
     def describe(self, view: Profile, rows: Ints, out: Floats) -> None:
         _describe(*view.picks, self._picks.vectors, self._picks.items, rows, out)
 
-    def credit(self, user: Profile, places: Longs, rows: Ints) -> Floats:
+    def credit(self, user: Profile, sources: Ints, shares: Floats, rows: Ints) -> Floats:
         history, picks = user.history, self._picks
-        own = history.touched[places]
-        weights = weights_by_item(history, places, len(history.latest))
-        weights += own["share"] / math.sqrt(max(history.items, 1))
-        weights *= picks.items["weight"][own["row"]]
-        return np.asarray((picks.vectors[rows] @ picks.vectors[own["row"]].T) * weights)
+        weights = weights_by_item(history, sources, len(history.latest))
+        weights += shares / np.float32(math.sqrt(max(history.items, 1)))
+        weights *= picks.items["weight"][sources]
+        return weighted_products(picks.vectors, rows, picks.vectors, sources, weights)
 
 
 class Liking(Signal):

@@ -17,6 +17,7 @@ from palate.kernels.compile import Floats, Ints, Records, brief_kernel
 from palate.lists.candidates import Candidates, scan
 from palate.scale import Scale
 from palate.signals.decayed import (
+    EXACTLY,
     RATES,
     TALLY,
     count,
@@ -96,12 +97,12 @@ class TrendSignal(Signal):
     def trending(self, user: Profile, eligible: Bits, size: int) -> Candidates:
         """Scored by their share of the latest likes."""
         tallies, clock, leaders = self.view(user, 0)[0]
-        found = scan(most_counted, size, tallies, leaders, _TRENDING_RATE, eligible)
+        found = scan(most_counted, size, tallies, leaders, _TRENDING_RATE, EXACTLY, eligible)
         return found._replace(scores=found.scores / max(clock["totals"][0, _TRENDING_RATE], 1e-30))
 
     def most_liked(self, eligible: Bits, size: int) -> Candidates:
         tallies, _, leaders = self.both[1]
-        return scan(most_counted, size, tallies, leaders, RATES - 1, eligible)
+        return scan(most_counted, size, tallies, leaders, RATES - 1, EXACTLY, eligible)
 
     def likes(self, rows: Ints) -> Floats:
         """From established users, ever."""

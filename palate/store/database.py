@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, compress
 from typing import Any
 
@@ -28,15 +29,6 @@ from palate.store.engines import Engines
 from palate.store.sqlite import Sqlite
 
 _state = tables.state.c
-_NEXT_REVISION = update(tables.state).values(revision=_state.revision + 1)
-_FOR_WRITERS = select(
-    _state.instance,
-    _state.revision,
-    _state.live_version,
-    _state.scale_low,
-    _state.scale_high,
-    _state.liked_above,
-)
 _LOCK = update(tables.state).values(revision=_state.revision)
 _OUTAGES = exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError
 
@@ -67,6 +59,7 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.lease_seconds = lease_seconds
         self.engines = _engines(url)
+        self._compiled = lru_cache(500)(lambda sql: str(text(sql).compile(self.engines.reader)))
 
     def close(self) -> None:
         self.engines.close()
@@ -96,7 +89,7 @@ class Database:
 
     def for_fetch(self, sql: str) -> str:
         """With :names as the driver spells them."""
-        return sql if self.is_sqlite else str(text(sql).compile(self.engines.reader))
+        return sql if self.is_sqlite else self._compiled(sql)
 
     def fetch(self, sql: str, parameters: Mapping[str, Any]) -> Sequence[Any]:
         """For the hottest queries, where SQLAlchemy's bookkeeping would cost more than the work."""
@@ -135,16 +128,14 @@ class Database:
         stays true until it commits. Throughput comes from putting many changes in one turn.
         """
         with self.transaction() as connection:
-            connection.execute(_NEXT_REVISION)
-            row = connection.execute(_FOR_WRITERS).one()
-            yield Write(
-                self,
-                connection,
-                row.instance,
-                row.revision,
-                stored_scale(row),
-                bool(row.live_version),
+            run = Reading(self, connection).run
+            run("UPDATE palate_state SET revision = revision + 1")
+            [(instance, revision, live, *scale)] = run(
+                "SELECT instance, revision, live_version, scale_low, scale_high, liked_above "
+                "FROM palate_state"
             )
+            stored = None if scale[0] is None else Scale(*scale)
+            yield Write(self, connection, instance, revision, stored, bool(live))
 
     def require_storable(self, blocks: Iterable[Any]) -> None:
         """Refuse text that the database's encoding cannot hold."""
@@ -190,8 +181,10 @@ class Reading:
     connection: Connection
 
     def run(self, sql: str, **parameters: Any) -> Sequence[Any]:
-        result = self.connection.execute(text(sql), parameters)
-        return result.all() if result.returns_rows else []
+        """On the driver's own cursor: a small write is a dozen of these, and little else."""
+        cursor: Any = self.connection.connection.cursor()
+        cursor.execute(self.db.for_fetch(sql), parameters)
+        return cursor.fetchall() if cursor.description else []
 
     def keys_of(self, table: Table, ids: Iterable[str]) -> dict[str, int]:
         """The keys of those ids that are stored."""

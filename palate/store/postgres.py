@@ -44,7 +44,7 @@ class Postgres(Engines):
     """A pooler may give each transaction another session, and share ours with other programs.
     So behind one, settings last for a transaction, and no statement is prepared."""
 
-    faults = (psycopg.OperationalError,)
+    faults = (psycopg.OperationalError, psycopg.InterfaceError, psycopg.InternalError)
 
     def __init__(self, url: URL) -> None:
         super().__init__()

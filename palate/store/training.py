@@ -1,6 +1,7 @@
 """Read all that a training needs from one snapshot, straight into arrays."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +18,12 @@ from palate.store.state import State, read_state, read_types
 from palate.store.tables import items, users
 
 _USERS_PER_QUERY = 2_000
+_SAMPLED = 20_000
+# Seconds. Undated rows come before all others, and those of later users count as newer.
+_AGES = {
+    "palate_ratings": "coalesce(rated_at, user_key - 1e10)",
+    "palate_events": f"coalesce(nullif(microsecond, {NO_TIME}) / 1e6, user_key - 1e10)",
+}
 
 
 class Activity(NamedTuple):
@@ -44,20 +51,24 @@ class Snapshot:
     ratings: Activity
     events: Activity
     types: dict[int, str]
+    left_out: int
+    """How many of the oldest ratings and events there was no room for."""
 
 
-def read_snapshot(db: Database, progress: Progress) -> Snapshot:
-    """Waits for a running import to end."""
+def read_snapshot(
+    db: Database, progress: Progress, most_rows: Callable[[int, int], float] = lambda *_: np.inf
+) -> Snapshot:
+    """Waits for a running import to end. `most_rows` is given the numbers of users and items."""
     while True:
         try:
             progress.part(0, 0, "Reading the data")
-            return _read(db)
+            return _read(db, most_rows)
         except ImportRunning as running:
             progress.part(0, 0, str(running))
             time.sleep(0.5)
 
 
-def _read(db: Database) -> Snapshot:
+def _read(db: Database, most_rows: Callable[[int, int], float]) -> Snapshot:
     with db.snapshot() as connection:
         state = read_state(connection)
         require_whole_imports(db, connection)
@@ -66,10 +77,15 @@ def _read(db: Database) -> Snapshot:
             select(items).where(items.c.id.is_not(None)).order_by(items.c.key)
         ).all()
         keys, types = [row.key for row in user_rows], read_types(connection)
+        total, newest = _newest(connection, state, most_rows(len(user_rows), len(item_rows)))
         rated = {f"coalesce(rated_at, {UNDATED})": "f8", "rating": "f4"}
-        ratings = _read_activity(db, connection, "palate_ratings", keys, rated)
+        ratings = _read_activity(
+            db, connection, "palate_ratings", keys, rated, newest("palate_ratings")
+        )
         done = {"microsecond": "i8", "type_key": "i4"}
-        events = _read_activity(db, connection, "palate_events", keys, done)
+        events = _read_activity(
+            db, connection, "palate_events", keys, done, newest("palate_events")
+        )
     return Snapshot(
         state=state,
         user_ids=[row.id for row in user_rows],
@@ -82,7 +98,22 @@ def _read(db: Database) -> Snapshot:
         ratings=ratings,
         events=events._replace(times=seconds_of(events.times)),
         types=types,
+        left_out=max(total - len(ratings.values) - len(events.values), 0),
     )
+
+
+def _newest(connection: Connection, state: State, most: float) -> tuple[int, Callable[[str], str]]:
+    """If there are more rows than this: their number, and each table's condition for the newest."""
+    if state.ratings_written + state.events_written <= most:
+        return 0, lambda _: ""
+    total = sum(connection.execute(text(f"SELECT count(*) FROM {t}")).scalar_one() for t in _AGES)
+    if total <= most:
+        return 0, lambda _: ""
+    sampled = f"WHERE (CAST(user_key AS bigint) * 7919 + item_key) % {total // _SAMPLED | 1} = 0"
+    queries = (text(f"SELECT {age} FROM {table} {sampled}") for table, age in _AGES.items())
+    sample = [float(each) for query in queries for each in connection.scalars(query)]
+    cut = float(np.quantile(sample, 1 - most / total, method="higher"))
+    return total, lambda table: f"AND {_AGES[table]} >= {cut!r}"
 
 
 def seconds_of(microseconds: np.ndarray) -> Doubles:
@@ -90,12 +121,17 @@ def seconds_of(microseconds: np.ndarray) -> Doubles:
 
 
 def _read_activity(
-    db: Database, connection: Connection, table: str, user_keys: list[int], own: dict[str, str]
+    db: Database,
+    connection: Connection,
+    table: str,
+    user_keys: list[int],
+    own: dict[str, str],
+    also: str,
 ) -> Activity:
     columns = {"item_key": "i4", **own}
     query = text(
         f"SELECT user_key, count(*), {', '.join(map(db.joined, columns))} FROM {table} "
-        "WHERE user_key BETWEEN :first AND :last GROUP BY user_key ORDER BY user_key"
+        f"WHERE user_key BETWEEN :first AND :last {also} GROUP BY user_key ORDER BY user_key"
     )
     counts = dict.fromkeys(user_keys, 0)
     pieces = [[np.empty(0, kind)] for kind in columns.values()]

@@ -4,16 +4,19 @@ import itertools
 import os
 import shutil
 import signal
+import socket
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import httpx
 import psutil
 import pytest
+from pydantic import SecretStr
 
+from palate.contract import limits
 from palate.job_requests import TrainRequest
 from palate.progress import SILENT
 from palate.settings import Settings
@@ -277,3 +280,43 @@ def test_a_planned_stop_finishes_requests_and_hands_the_job_back(serve, first_ve
     assert server.popen.wait(30) == 0
     assert not trainer.is_running()
     assert (jobs.get_job(db, job).status, jobs.get_job(db, job).attempts) == ("queued", 0)
+
+
+@only_on("sqlite")
+def test_every_route_gives_up_on_a_frozen_database(own_postgres, settings, request):
+    settings.database_url = SecretStr(own_postgres.create("palate", "secret"))
+    url = str(request.getfixturevalue("api").base_url)
+    paths = ["/users/a/top", "/items", "/admin/stats", "/admin/export", "/admin/dashboard/models"]
+    asked = [("GET", path) for path in (*paths, "/readyz", "/metrics")] + [("PUT", "/items/a")]
+
+    def status(method, path):
+        return httpx.request(method, url + path, json={}, headers=ADMIN, timeout=30).status_code
+
+    assert status("GET", "/items") == 200
+    server = psutil.Process(
+        int((own_postgres.folder / "data/postmaster.pid").read_text().split()[0])
+    )
+    for process in (processes := [server, *server.children()]):
+        process.suspend()
+    try:
+        with ThreadPoolExecutor(len(asked)) as threads:
+            assert list(threads.map(status, *zip(*asked, strict=True))) == [503] * 6 + [200, 503]
+    finally:
+        for process in processes:
+            process.resume()
+    eventually(lambda: status("GET", "/items") == 200)
+
+
+@only_on("sqlite")
+def test_a_full_worker_refuses_at_once_and_stays_alive(api, monkeypatch):
+    monkeypatch.setattr(limits, "OPEN_REQUESTS", 3)
+    with ExitStack() as stack:
+        for _ in range(3):
+            held = stack.enter_context(socket.create_connection(("127.0.0.1", api.base_url.port)))
+            held.sendall(
+                b"PUT /items/a HTTP/1.1\r\nAuthorization: Bearer api-key\r\n"
+                b"Content-Length: 2\r\n\r\n"
+            )
+        assert eventually(lambda: api.get("/items").headers.get("Retry-After")) == "2"
+        assert api.get("/healthz").is_success
+    eventually(lambda: api.get("/items").is_success)

@@ -70,6 +70,8 @@ class RayRunner:
         tasks: Sequence[Task],
         progress: Progress,
     ) -> list[Result]:
+        # Only said, since a cluster may grow once it has the tasks.
+        is_full = self._ray.available_resources().get("CPU", 0) < 1
         if self._sent[0] is not shared:
             self._sent = shared, self._ray.put(shared)
         pending = [self._remote.remote(work, self._sent[1], task) for task in tasks]
@@ -81,7 +83,10 @@ class RayRunner:
                     results[reference] = result = self._ray.get(reference)
                     if isinstance(result, PalateError):
                         raise result
-                progress(len(results) / len(tasks))
+                if is_full and not results:
+                    progress.part(0, 0, "The Ray cluster had no free cores. Waiting for a result")
+                else:
+                    progress(len(results) / len(tasks))
         except self._ray.exceptions.RayError as error:
             raise Unavailable(f"Ray could not finish the work: {error}") from error
         finally:

@@ -1,10 +1,11 @@
-"""A short cut past FastAPI's routing and dependency solving for the hottest reads.
+"""A short cut past FastAPI's routing and dependency solving for the hottest requests.
 
 It checks with the routes' own schemas and calls their own handlers. Anything it cannot take, an
 invalid request included, goes on to FastAPI, which also writes the OpenAPI document.
 """
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -12,11 +13,22 @@ from urllib.parse import parse_qs, parse_qsl
 
 from fastapi import Response
 from pydantic import TypeAdapter, ValidationError
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from palate.contract.fields import AnyTime, Id
-from palate.contract.schemas import REPEATABLE, ListFilters, ListOptions, SimilarOptions
+from palate.contract.schemas import (
+    REPEATABLE,
+    ListFilters,
+    ListOptions,
+    NewEvent,
+    NewRating,
+    SimilarOptions,
+)
+from palate_app.api.access import is_public
+from palate_app.api.json_body import parse_body
 from palate_app.api.routes import recommendations as handlers
+from palate_app.api.routes.events import add_events
+from palate_app.api.routes.ratings import add_ratings
 from palate_app.api.routing import decode_id
 from palate_app.api.service import Service
 
@@ -28,6 +40,13 @@ _TOP = SimpleNamespace(path="/users/{id}/top")
 _STRANGER = SimpleNamespace(path="/top")
 _SIMILAR = SimpleNamespace(path="/items/{id}/similar")
 _LONGEST_QUERY = 1_000
+_WRITES: dict[str, tuple[object, Callable[[Any], Any], Callable[..., Awaitable[Response]]]] = {
+    path: (SimpleNamespace(path=path), TypeAdapter(row).validator.validate_python, handler)
+    for path, row, handler in [
+        ("/events", NewEvent, add_events),
+        ("/ratings", NewRating, add_ratings),
+    ]
+}
 
 
 class Express:
@@ -35,14 +54,39 @@ class Express:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            answer = _take(scope) if scope.get("method") == "GET" else None
-        except (KeyError, ValidationError):
-            answer = None
-        if answer is None:
+        answer, method = None, scope.get("method")
+        with suppress(KeyError, ValidationError):
+            if method == "GET":
+                answer = _take(scope)
+            elif method == "POST" and scope["path"] in _WRITES:
+                first = await receive()
+                receive = _starting_with(first, receive)
+                answer = _take_write(scope, first)
+        if answer is not None:
+            await (await answer)(scope, receive, send)
+        elif method and not is_public(scope["path"]):
+            await scope["state"]["service"].watch(self._app(scope, receive, send))
+        else:
             await self._app(scope, receive, send)
-            return
-        await (await answer)(scope, receive, send)
+
+
+def _starting_with(first: Message, receive: Receive) -> Receive:
+    unread = [first]
+
+    async def again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return again
+
+
+def _take_write(scope: Scope, first: Message) -> Awaitable[Response] | None:
+    """A single rating or event that came in one piece."""
+    body = first.get("body", b"")
+    if first.get("more_body") or len(body) > _LONGEST_QUERY or not body.startswith(b"{"):
+        return None
+    route, check, handler = _WRITES[scope["path"]]
+    scope["route"] = route
+    return handler(scope["state"]["service"], check(parse_body(body, False)))
 
 
 def _take(scope: Scope) -> Awaitable[Response] | None:

@@ -6,7 +6,7 @@ and heavy scoring goes to a few threads, so neither holds up the other requests.
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -17,7 +17,7 @@ from fastapi import Depends, Request
 
 from palate.contract import limits
 from palate.contract.schemas import ListFilters, ListOptions, Pair, SimilarOptions, Visitor
-from palate.errors import Unavailable
+from palate.errors import Unavailable, overloaded
 from palate.settings import Settings
 from palate.signals.signal import Profile
 from palate.store import open_database
@@ -42,17 +42,19 @@ class Service:
         self.metrics = Metrics(scratch)
         self._saving = asyncio.create_task(self.metrics.keep_saved())
         self._heavy = ThreadPoolExecutor(4, "palate-score")
+        self._queued: dict[object, float] = {}
         self._writes = Batcher(
             partial(store_requests, self.db), LOCK_WAIT_SECONDS + 5, limits.BATCH
         )
         self._reads = Batcher(self._read_users, _READ_PATIENCE, 256)
         self._arm_reads = Batcher(_read_for_arms, _READ_PATIENCE, 256)
+        self._probes = Batcher(self._probe, _READ_PATIENCE, 10**6)
         self._refreshes = Batcher(self._refresh, 120, 1_000)
 
     def close(self) -> None:
         self._saving.cancel()
         self.live.stop()
-        for batcher in (self._writes, self._reads, self._arm_reads, self._refreshes):
+        for batcher in (self._writes, self._reads, self._arm_reads, self._probes, self._refreshes):
             batcher.close()
         self._heavy.shutdown(cancel_futures=True)
         self.db.close()
@@ -67,6 +69,31 @@ class Service:
             await self.refresh()
         if self.live.recommender is None and self.live.error:
             raise Unavailable(self.live.error)
+
+    async def watch(self, work: Awaitable[_Result]) -> _Result:
+        """Give up once the database has stopped answering, however long the work may take."""
+        try:
+            async with asyncio.timeout(None) as deadline:
+                watching = asyncio.create_task(self._expire_if_frozen(deadline))
+                try:
+                    return await work
+                finally:
+                    watching.cancel()
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            raise Unavailable("The database has stopped answering. Try again.") from None
+
+    async def _expire_if_frozen(self, deadline: asyncio.Timeout) -> None:
+        silences = 0
+        while silences < 2:
+            await asyncio.sleep(1)
+            try:
+                await self._probes.submit(None)
+                silences = 0
+            except Unavailable:
+                silences += 1
+        deadline.reschedule(0)
 
     async def store(self, posted: Posted) -> Answer:
         size = len(posted.ratings) + len(posted.events)
@@ -145,7 +172,23 @@ class Service:
             )
 
     async def _aside(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(self._heavy, work, *arguments)
+        """What has waited long for a thread is refused, and so is what would wait behind it."""
+        ticket, now = object(), time.monotonic()
+        if now - next(iter(self._queued.values()), now) > limits.QUEUED_SECONDS:
+            raise overloaded()
+        self._queued[ticket] = now
+        loop = asyncio.get_running_loop()
+
+        def start() -> _Result:
+            loop.call_soon_threadsafe(self._queued.pop, ticket, None)
+            if time.monotonic() - now > 2 * limits.QUEUED_SECONDS:
+                raise overloaded()
+            return work(*arguments)
+
+        try:
+            return await loop.run_in_executor(self._heavy, start)
+        finally:
+            self._queued.pop(ticket, None)
 
     def _read_users(self, users: list[str]) -> list[tuple[Recommender, Profile] | None]:
         if (recommender := self.live.recommender) is None:
@@ -157,6 +200,10 @@ class Service:
             self.live.forget(recommender)
             return [None] * len(users)
         return [(recommender, profiles[user]) for user in users]
+
+    def _probe(self, asked: list[None]) -> list[None]:
+        self.live.reader.read({})
+        return asked
 
     def _refresh(self, asked: list[None]) -> list[None]:
         self.live.refresh()

@@ -63,7 +63,9 @@ def train_now(db: "Database", settings: "Settings", asked: "TrainRequest") -> "V
         from palate_trainer.jobs.publishing import publish
         from palate_trainer.jobs.training import train
 
-        candidate = train(db, asked, settings.threads, progress, artefacts)
+        candidate = train(
+            db, asked, settings.threads, progress, artefacts, settings.training_megabytes
+        )
         return publish(db, settings, candidate, asked, decision)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from palate.activity import ARRIVAL, UNDATED
 from palate.artefacts.part import with_room
 from palate.contract.admin import DataCounts
-from palate.kernels.bits import count_among, pack
+from palate.kernels.bits import flags_of, pack
 from palate.kernels.compile import Ints
 from palate.lists.conditions import ADDED_AT, GENRE
 from palate.lists.shelves import Shelved, Shelves
@@ -122,7 +122,10 @@ class Catalogue:
         keys = trained.keys.take(rows, mode="clip")
         later = np.flatnonzero(rows >= len(trained.keys))
         keys[later] = [self._new_keys[row - trained.rated_items] for row in rows[later].tolist()]
-        return keys, count_among(self._popular, rows), count_among(self.shelves.new, rows)
+        popular, new = (
+            int(flags_of(each, rows).sum()) for each in (self._popular, self.shelves.new)
+        )
+        return keys, popular, new
 
     def rows_of(self, ids: Iterable[str]) -> Ints:
         """The rows of those ids that are known."""

@@ -18,10 +18,10 @@ from palate.contract.schemas import (
     Visitor,
 )
 from palate.errors import Conflict
-from palate.kernels.compile import Ints, Records
+from palate.kernels.compile import Ints
 from palate.list_ids import ListIds, day_of
 from palate.lists.conditions import GENRE, Condition
-from palate.lists.explain import explain
+from palate.lists.explain import Reason, explain
 from palate.lists.path import make_list
 from palate.lists.query import Query, Rules
 from palate.lists.rankers import RANKERS
@@ -118,7 +118,7 @@ class Recommender:
     def is_light(self, options: ListFilters, profile: Profile) -> bool:
         """Whether a list takes well under a millisecond, and so may run on the event loop."""
         return (
-            self._scorer.size <= _LIGHT_CATALOGUE
+            (self._scorer.size <= _LIGHT_CATALOGUE or not _scans(options))
             and options.n + options.offset <= _LIGHT_LIST
             and not (options.seen_as or options.candidates or options.diversity)
             and sum(map(len, options.filter + options.boost)) <= _LIGHT_CONDITIONS
@@ -151,7 +151,7 @@ class Recommender:
             for item, (because, why) in zip(
                 items, explain(self._scorer, query, listed), strict=True
             ):
-                item["because"], item["why"] = [self._reason(*each) for each in because], why
+                item["because"], item["why"] = self._reasons(because), why
         return Made({"user": user, "basis": profile.basis}, rows, items)
 
     def top_for_visitor(self, visitor: Visitor) -> Made:
@@ -199,15 +199,19 @@ class Recommender:
             query.seen = "only"
         return query
 
-    def _reason(self, touched: Records, contribution: float) -> Answer:
-        row, is_rating = touched["row"], touched["kind"] == RATING
-        return {
-            "item": self.catalogue.ids[row],
-            "title": self.catalogue.titles[row],
-            "rating": float(touched["rating"]) if is_rating else None,
-            "type": self.catalogue.options.names.types.get(int(touched["kind"])),
-            "contribution": contribution,
-        }
+    def _reasons(self, reasons: list[Reason]) -> list[Answer]:
+        ids, titles = self.catalogue.ids, self.catalogue.titles
+        types = self.catalogue.options.names.types
+        return [
+            {
+                "item": ids[int(row)],
+                "title": titles[int(row)],
+                "rating": rating if kind == RATING else None,
+                "type": types.get(int(kind)),
+                "contribution": contribution,
+            }
+            for row, kind, rating, contribution in reasons
+        ]
 
     def _require_ratings(self) -> None:
         if self._scorer.model.rating.is_blank:
@@ -215,6 +219,12 @@ class Recommender:
                 f"Version {self.version} was trained on events and no ratings, so it predicts no "
                 "ratings. Ask for a list, or store ratings and train again."
             )
+
+
+def _scans(options: ListFilters) -> bool:
+    return bool(
+        options.genre or options.filter or options.boost or options.max_per or options.explore
+    )
 
 
 def _or_now(at: float | None) -> float:

@@ -18,6 +18,7 @@ from palate.store.events import ensure_types
 from palate.store.imports import activity, described, log
 from palate.store.imports.activity import NO_ROWS, Change, apply_change, read_rows, renumbered
 from palate.store.imports.described import Edit
+from palate.store.imports.indexes import put_off_indexes, restore_indexes
 from palate.store.imports.planning import Plan, Step
 from palate.store.state import StoreReplaced, set_scale
 
@@ -33,6 +34,8 @@ def apply_plan(
                 raise StoreReplaced
             if log.find_import(db, write.connection, number).status in ("undoing", "undone"):
                 raise Conflict(f"Import {number} was undone while it ran.")
+            if done == 1:
+                put_off_indexes(write, plan.size)
             if scale and done == 1:
                 set_scale(write, scale)
                 scales = [write.scale and astuple(write.scale), astuple(scale)]
@@ -46,6 +49,7 @@ def apply_plan(
     if not (plan.size or scale):
         with db.locked() as connection:
             log.mark(db, connection, number, status="done")
+    restore_indexes(db)
 
 
 class _Journal:

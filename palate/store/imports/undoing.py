@@ -17,6 +17,7 @@ from palate.store.imports import described, log
 from palate.store.imports.activity import Change, apply_change, count_changed
 from palate.store.imports.applying import PAUSE_FOR_OTHER_WRITERS
 from palate.store.imports.described import Edit
+from palate.store.imports.indexes import restore_indexes
 from palate.store.imports.staging import ROW, ROWS_AT_A_TIME, joined
 from palate.store.state import set_scale
 from palate.store.tables import undo
@@ -38,6 +39,7 @@ def undo_import(db: Database, number: int | None = None) -> Undone:
     result = Undone(id=found.id, name=found.name, restored=0, kept=0, notes=[])
     if not found.revision:
         return result
+    restore_indexes(db, at_once=True)
     # Ratings need their user and item, so those come back first and go last.
     passes: list[tuple[Kind, _Reverse]] = [("users", _revive), ("items", _revive)]
     passes += [("events", _reverse_change), ("ratings", _reverse_change)]

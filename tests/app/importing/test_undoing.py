@@ -183,3 +183,16 @@ def test_the_commands(settings, tmp_path):
     assert "palate imports undo 1" in run_palate(settings, "import", source).stdout
     assert "ratings from rows" in run_palate(settings, "imports").stdout
     assert "1 rows restored" in run_palate(settings, "imports", "undo").stdout
+
+
+@only_on("sqlite")
+def test_a_large_first_import_builds_its_indexes_last(db, tmp_path, monkeypatch):
+    def names():
+        with db.read() as connection:
+            return set(connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars())
+
+    monkeypatch.setattr(staging, "ROWS_AT_A_TIME", 1)
+    before, seen = names(), []
+    source = saved(tmp_path, rated(*((n, "a", 5) for n in range(40))))
+    load(db, source, Progress(lambda *_: seen.append(before - names())))
+    assert (seen[-1], names()) == ({"palate_ratings_item", "palate_events_item"}, before)

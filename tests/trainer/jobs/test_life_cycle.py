@@ -11,6 +11,7 @@ from palate.progress import SILENT
 from palate.store import jobs, tables, versions
 from palate.store.imports import log
 from palate.store.state import next_decision
+from palate_trainer import memory
 from palate_trainer.jobs.publishing import publish
 from palate_trainer.jobs.schedule import enqueue_if_due
 from palate_trainer.jobs.training import train
@@ -323,3 +324,14 @@ def test_events_alone_start_a_training_and_so_do_the_first_ratings(db, settings)
         run_all(db, settings)
         assert enqueue_if_due(db, HOUR) is None
         store_requests(db, [rows])
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_past_what_memory_holds_training_takes_the_newest_and_says_so(db, monkeypatch, dated):
+    monkeypatch.setattr(memory, "_FEWEST_ROWS", 300)
+    rows = [(f"u{n // 10}", f"i{n % 37}", "view", 1e9 + n if dated else None) for n in range(1_000)]
+    store_requests(db, [[(*row, None, None) for row in rows]])
+    summary = train(db, TrainRequest(**QUICK), 1, SILENT, megabytes=1).summary
+    assert summary.data.events == 300
+    assert summary.data.last_time == (1e9 + 999 if dated else None)
+    assert any("700 older ones were left out" in note for note in summary.notes)

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 
 from threadpoolctl import threadpool_limits
 
@@ -13,6 +14,7 @@ from palate.job_requests import TrainRequest
 from palate.progress import Progress
 from palate.registry import parse_settings
 from palate.store import Database
+from palate.store.imports.indexes import restore_indexes
 from palate.store.reports import put_accuracy
 from palate.store.state import State, read_state
 from palate.store.training import read_snapshot
@@ -27,6 +29,7 @@ from palate_trainer.evaluation.scoring import (
     score_model,
 )
 from palate_trainer.jobs.gate import rating_objection
+from palate_trainer.memory import rows_that_fit, usable_bytes
 from palate_trainer.models.choosing import FEWEST_TO_HOLD_OUT
 from palate_trainer.numerics.measures import rmse
 from palate_trainer.ranking.course import Course, fit_whole
@@ -54,10 +57,14 @@ def train(
     threads: int,
     progress: Progress,
     artefacts: ArtefactStore | None = None,
+    megabytes: int | None = None,
 ) -> Candidate:
     """Given `artefacts`, it first scores the live version on what has arrived since."""
     run = Run(threads, progress)
-    snapshot = read_snapshot(db, progress)
+    memory = megabytes * 2**20 if megabytes else usable_bytes()
+    snapshot = read_snapshot(db, progress, partial(rows_that_fit, memory))
+    left_out = snapshot.left_out
+    restore_indexes(db)
     state, data = snapshot.state, to_dataset(snapshot)
     del snapshot
     if artefacts and state.live_version:
@@ -71,12 +78,18 @@ def train(
         course = Course(request.model, data, settings)
         step = run.part(0.03, 0.65, f"Scoring {request.model} on held-out data")
         metrics, objection = _try_out(course, step)
+        course.rounds.clear()
         fit = course.fit(data, run.part(0.65, 0.9, f"Fitting {request.model}"))
         fit = course.graduate(fit, run.part(0.9, 0.98, "Teaching the ranker"))
     else:
         step = run.part(0.03, 0.98, f"Fitting {request.model}")
         fit = fit_whole(request.model, data, settings, step)
     notes = list(fit.notes)
+    if left_out:
+        notes.append(
+            f"{memory / 2**30:.1f} GB of memory holds only the newest {len(data.log):,} ratings "
+            f"and events, so {left_out:,} older ones were left out."
+        )
     if request.evaluate and not evaluating:
         notes.append(f"Not scored: that takes at least {FEWEST_TO_HOLD_OUT} ratings and events.")
     if state.goal and not data.goal:

@@ -98,7 +98,9 @@ class Worker:
         if lease.kind == "train":
             request = TrainRequest.model_validate(lease.request, extra="ignore")
             artefacts = None if "arm" in lease.request else ArtefactStore(settings)
-            candidate = train(db, request, settings.threads, progress, artefacts)
+            candidate = train(
+                db, request, settings.threads, progress, artefacts, settings.training_megabytes
+            )
             version = publish(db, settings, candidate, request, lease.decision, lease)
             if version.held_back and artefacts:
                 log.warning(f"Not served. {version.held_back}", extra={"version": version.version})

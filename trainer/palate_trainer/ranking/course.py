@@ -25,6 +25,8 @@ from palate_trainer.ranking.questions import Round, Window, is_dated, rounds
 from palate_trainer.run import Run
 from palate_trainer.signals.content import read_terms
 
+MOST_STUDIED = 20_000_000
+"""The rounds use only so many of the newest rows. Each holds copies of them."""
 _QUESTIONS = 10_000
 _FEWEST_QUESTIONS = 500
 _SMALLEST_LOG = 6_000
@@ -57,6 +59,8 @@ class Course:
         self._name, self._data, self._settings = name, data, settings
         self._terms = read_terms(data)
         count = int(np.clip(_ROWS_TO_ASK_FROM // len(data.log), 2, _MOST_ROUNDS))
+        if (older := len(data.log) - MOST_STUDIED) > 0:
+            data = data.with_log(data.log.where(data.log.places >= older))
         self.rounds = rounds(data, count)
         self._lessons: list[Lessons] = []
         self._drift: list[Doubles] = []

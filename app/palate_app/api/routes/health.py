@@ -41,5 +41,5 @@ async def metrics(service: CurrentService) -> Response:
     failing = ("model_load_failing", "Whether the live version cannot be loaded.")
     gauges = {up: 0.0, failing: float(bool(service.live.error))}
     with suppress(Unavailable):
-        gauges |= {**await run_in_threadpool(vital_signs, service.db), up: 1.0}
+        gauges |= {**await service.watch(run_in_threadpool(vital_signs, service.db)), up: 1.0}
     return Response(await service.metrics.exposition(gauges), media_type=CONTENT_TYPE_LATEST)
