@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import psycopg
 
 from benchmarks.peers import timed
@@ -11,8 +12,10 @@ from benchmarks.public import load
 from benchmarks.service import installation
 from palate.contract.limits import BATCH
 
+SENDERS = {"ratings": "rate_many", "events": "track_many"}
 
-def bulk_load(palate, batches):
+
+def bulk_load(palate, table, batches):
     """A synced commit for each batch."""
     palate.run("settings", "--scale", "1:5")
     url = palate.env["PALATE_DATABASE_URL"]
@@ -21,11 +24,13 @@ def bulk_load(palate, batches):
         def insert():
             for rows in batches:
                 if url:
-                    with db.cursor().copy("COPY palate_ratings FROM STDIN") as copy:
+                    with db.cursor().copy(f"COPY {table} FROM STDIN") as copy:
                         for row in rows:
                             copy.write_row(row)
                 else:
-                    db.executemany("INSERT INTO palate_ratings VALUES (?, ?, ?, ?)", rows)
+                    db.executemany(
+                        f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows
+                    )
                 db.commit()
 
         if not url:
@@ -33,34 +38,50 @@ def bulk_load(palate, batches):
         return timed(insert)[1]
 
 
+def kind_of(frame):
+    return "ratings" if "rating" in frame else "events"
+
+
+def as_stored(frame):
+    if "type" in frame:
+        columns = {"user": frame.user, "at": frame.timestamp * 10**6, "item": frame.item}
+        frame = pd.DataFrame(columns).assign(type=2, value=None, list_id=None)
+    return list(frame.itertuples(index=False, name=None))
+
+
 def by_command(palate, frame):
     frame.to_csv(palate.home / "ratings.csv", index=False)
-    return palate.run("import", palate.home / "ratings.csv")["seconds"]
+    return palate.run("import", palate.home / "ratings.csv", "--kind", kind_of(frame))["seconds"]
 
 
 def by_client(palate, frame):
     records = frame.to_dict("records")
     with palate.serving("--no-trainer") as server:
-        return timed(server.client.rate_many, records)[1]
+        return timed(getattr(server.client, SENDERS[kind_of(frame)]), records)[1]
 
 
 def run():
     ratings = load("ml-1m").ratings
     ratings = ratings.assign(timestamp=10**9 + np.arange(len(ratings)))
     shuffled = ratings.sample(frac=1, random_state=0)
+    events = shuffled.drop(columns="rating").assign(type="view", timestamp=ratings.timestamp.values)
     jobs = {
-        "`palate import`, 1M rows by user": (by_command, ratings, len(ratings)),
-        "`palate import`, 1M rows shuffled": (by_command, shuffled, len(ratings)),
-        "Batches of 10,000, 300,000 rows by user": (by_client, ratings[:300_000], BATCH),
-        "Batches of 10,000, 300,000 rows shuffled": (by_client, shuffled[:300_000], BATCH),
+        "`palate import`, 1M ratings by user": (by_command, ratings, len(ratings)),
+        "`palate import`, 1M events in time order": (by_command, events, len(events)),
+        "Batches of 10,000, 300,000 ratings by user": (by_client, ratings[:300_000], BATCH),
+        "Batches of 10,000, 300,000 events in time order": (by_client, events[:300_000], BATCH),
     }
     table = []
     for name, (ours, frame, size) in jobs.items():
-        rows = list(frame.itertuples(index=False, name=None))
+        rows = as_stored(frame)
         table.append([name])
         for database in ("SQLite", "Postgres"):
             with installation(database) as palate:
-                bulk = bulk_load(palate, [rows[n : n + size] for n in range(0, len(rows), size)])
+                bulk = bulk_load(
+                    palate,
+                    f"palate_{kind_of(frame)}",
+                    [rows[n : n + size] for n in range(0, len(rows), size)],
+                )
             with installation(database) as palate:
                 own = ours(palate, frame)
             table[-1].append(f"{own:.1f} s / {bulk:.1f} s = {own / bulk:.1f}×")

@@ -1,61 +1,95 @@
-"""Whole commands on large generated data: time, memory, and lists from a million items."""
+"""Whole commands on generated events, and lists from a million items.
+
+PALATE_TEST_MILLIONS names the sizes, as in 1,10,100.
+"""
+
+import os
 
 import numpy as np
 import psutil
+import pyarrow
+import pyarrow.parquet
 
-from benchmarks.generated import long_tailed
 from benchmarks.public import load
+from benchmarks.rules import million_items
 from benchmarks.service import installation
-from benchmarks.serving import TOP, latencies
+from benchmarks.serving import RULES, TOP, latencies, stock
 
-SHAPES = [(10**7, 100_000, 40_000), (10**7, 100_000, 1_000_000), (5 * 10**7, 500_000, 100_000)]
+MILLIONS = list(map(int, os.environ.get("PALATE_TEST_MILLIONS", "1,10,100").split(",")))
+ITEMS = 100_000
 LISTS = {
     "Top-10": TOP,
-    "Top-10 of a genre that 100 items have": TOP + "?genre=rare",
-    "Top-10 by rating": TOP + "?rank_by=rating",
+    "With a filter, a boost and `max_per`": TOP + RULES,
+    **{f"`{each}`": f"{TOP}?{each}" for each in ("explain=true", "diversity=0.3", "explore=0.2")},
+    **{f"`rank_by={each}`": f"{TOP}?rank_by={each}" for each in ("rating", "trending", "newest")},
     "Similar items": "/items/{user}/similar",
+    "Chosen together": "/items/{user}/similar?kind=together",
 }
 
 
-def megabytes_on_disk(paths):
-    return sum(path.stat().st_size for path in paths) / 2**20
-
-
-def measure(label, data):
-    with installation() as palate:
-        imported, version = palate.load(data), palate.run("train", "--no-evaluate")
-        with palate.serving("--no-trainer") as server:
-            users = np.random.default_rng(0).permutation(3_000)[:200]
-            paths = {
-                name: [path.format(user=user) for user in users] for name, path in LISTS.items()
+def write_events(path, millions):
+    """A hundred to a user, in time order. Users and items are long-tailed."""
+    rng, size = np.random.default_rng(0), 10**6
+    activity = np.cumsum(rng.lognormal(0, 1, millions * 10_000))
+    fame, writer = np.cumsum(1 / (np.arange(ITEMS) + 30.0)), None
+    for part in range(millions):
+        user, item = (each.searchsorted(rng.random(size) * each[-1]) for each in (activity, fame))
+        table = pyarrow.table(
+            {
+                "user": user,
+                "item": np.where(rng.random(size) < 0.5, item - item % 20 + user % 20, item),
+                "type": pyarrow.array(["view", "cart", "buy"]).take(
+                    rng.choice(3, size, p=[0.9, 0.07, 0.03])
+                ),
+                "timestamp": (1.7e9 + 3e7 * (part + np.sort(rng.random(size))) / millions).round(3),
             }
-            latencies(server.url, paths["Top-10"])
-            waits = [np.mean(latencies(server.url, each)) for each in paths.values()]
+        )
+        writer = writer or pyarrow.parquet.ParquetWriter(path, table.schema)
+        writer.write_table(table)
+    writer.close()
+
+
+def whole_commands(millions):
+    with installation() as palate:
+        write_events(palate.home / "events", millions)
+        imported = palate.run("import", palate.home / "events", "--kind", "events")
+        version = palate.run("train")
+        assert version["data"]["events"] == imported["stored"]
+        with palate.serving("--no-trainer") as server:
+            latencies(server.url, [TOP.format(user=user) for user in range(1_000)])
             serving = psutil.Process(server.pid).memory_info().rss / 2**20
-        sizes = [
-            *(imported["seconds"], imported["megabytes"], version["seconds"], version["megabytes"]),
-            megabytes_on_disk(palate.home.glob("palate.db*")),
-            megabytes_on_disk(palate.home.glob("artefacts/*/*")),
-            serving,
+        on_disk = [
+            sum(path.stat().st_size for path in palate.home.glob(pattern)) / 2**20
+            for pattern in ("palate.db", "artefacts/*/*")
         ]
-    counts = [f"{count:,}" for count in (data.size, data.users, data.items)]
-    return [label, *counts, *(f"{size:,.0f}" for size in sizes)], waits
+    sizes = [each[name] for each in (imported, version) for name in ("seconds", "megabytes")]
+    return [f"{size:,.0f}" for size in (millions * 10**6, *sizes, *on_disk, serving)]
+
+
+def waits(palate):
+    with palate.serving("--no-trainer") as server:
+        users = np.random.default_rng(0).permutation(3_000)[:300]
+        latencies(server.url, [TOP.format(user=user) for user in users])
+        return [
+            np.median(latencies(server.url, [path.format(user=u) for u in users]))
+            for path in LISTS.values()
+        ]
+
+
+def a_million_items():
+    public = load("ml-1m")
+    with installation() as palate:
+        palate.load(public.dataset(public.ratings))
+        stock(palate, public.shape[1])
+        palate.run("train", "--no-evaluate")
+        with installation() as large:
+            million_items(large)
+            found = zip(LISTS, waits(palate), waits(large), strict=True)
+    rows = [[name, f"{few:.2f}", f"{many:.2f}", f"{many / few:.1f}×"] for name, few, many in found]
+    return [["Median ms, one client", "ML-1M", "1,000,000 items", "Ratio"], *rows]
 
 
 def run():
-    public = load("ml-1m")
-    found = [measure("ML-1M", public.dataset(public.ratings))]
-    found += [measure("Generated", long_tailed(*shape)) for shape in SHAPES]
-    header = ["Data", "Ratings", "Users", "Items", "Import s", "Import MB", "Train s", "Train MB"]
-    yield (
-        "sizing",
-        [[*header, "SQLite MB", "Artefact MB", "API worker MB"], *(row for row, _ in found)],
-    )
-    rows = [
-        [name, f"{small:.2f}", f"{large:.2f}", f"{large / found[0][1][0]:.1f}×"]
-        for name, small, large in zip(LISTS, found[0][1], found[2][1], strict=True)
-    ]
-    yield (
-        "million items",
-        [["Mean ms, one client", "ML-1M", "1,000,000 items", "Against ML-1M's top-10"], *rows],
-    )
+    header = ["Events", "Import s", "Import MB", "Train s", "Train MB", "SQLite MB", "Artefact MB"]
+    yield "sizing", [[*header, "API worker MB"], *map(whole_commands, MILLIONS)]
+    yield "million items", a_million_items()

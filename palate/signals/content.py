@@ -247,12 +247,8 @@ def _overlaps(spans: Ints, entries: Records, sources: Ints, weights: Floats, row
     for j, source in enumerate(sources):
         if weights[j] and source < len(spans):
             for entry in entries[spans[source, 0] : spans[source, 1]]:
-                add_row(
-                    out[j],
-                    weights[j] * entry.weight,
-                    by_term,
-                    slots[find_slot(slots, keys, entry.key)],
-                )
+                place = u32(slots[find_slot(slots, keys, entry.key)])
+                add_row(out[j], weights[j] * entry.weight, by_term, place)
     return out.T.copy()
 
 

@@ -76,9 +76,15 @@ def list_users(db: Database, cursor: int | None, limit: int) -> UserPage:
     return UserPage(users=[_user(row) for row in rows], next_cursor=following)
 
 
-def count_users(db: Database) -> int:
+def last_user_key(db: Database) -> int:
     with db.read() as connection:
-        return connection.execute(select(func.count()).select_from(users)).scalar_one()
+        return connection.scalar(select(func.max(users.c.key))) or 0
+
+
+def user_ids(db: Database, first_key: int, end_key: int) -> Sequence[str]:
+    query = select(users.c.id).where(users.c.key >= first_key, users.c.key < end_key)
+    with db.read() as connection:
+        return connection.scalars(query.order_by(users.c.key)).all()
 
 
 def delete_user(db: Database, user: str) -> None:

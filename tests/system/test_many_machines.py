@@ -198,6 +198,10 @@ def test_ray_gives_the_local_results_though_a_node_is_lost(ray_cluster, settings
     tune = [PALATE, "tune", "--model", "svdpp", "--trials", "4", "--json"]
     assert json.loads(subprocess.check_output(tune, env=env))["trials"] == 4
 
+    run_palate(settings, "train", "--no-evaluate")
+    subprocess.run([PALATE, "recommend", settings.home / "all.csv"], env=env, check=True)
+    assert len((settings.home / "all.csv").read_text().splitlines()) == 1 + 200 * 10
+
     del env["RAY_AUTH_TOKEN"]
     refused = subprocess.run(tune, env=env, capture_output=True, text=True)
     assert (refused.returncode, "token" in refused.stderr) == (1, True)

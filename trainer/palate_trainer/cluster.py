@@ -1,8 +1,11 @@
-"""Where independent fits run: here one after another, or side by side on a Ray cluster."""
+"""Where independent tasks run: here one after another, in processes, or on a Ray cluster."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from multiprocessing import get_context
 from typing import Any, Protocol, TypeVar
 
 from palate.errors import InvalidInput, PalateError, Unavailable
@@ -49,6 +52,28 @@ class LocalRunner:
             work(shared, task, run.part(done / len(tasks), (done + 1) / len(tasks)))
             for done, task in enumerate(tasks)
         ]
+
+
+class ProcessRunner:
+    """For work that is mostly Python, and so gains nothing from threads."""
+
+    def __init__(self, pool: Executor, slots: int) -> None:
+        self._pool, self.slots = pool, slots
+
+    def map(
+        self,
+        work: Callable[[Shared, Task, Run], Result],
+        shared: Shared,
+        tasks: Sequence[Task],
+        progress: Progress,
+    ) -> list[Result]:
+        results = []
+        for result in self._pool.map(partial(_on_a_node, work, shared), tasks):
+            if isinstance(result, PalateError):
+                raise result
+            results.append(result)
+            progress(len(results) / len(tasks))
+        return results
 
 
 class RayRunner:
@@ -105,7 +130,11 @@ def _on_a_node(
 
 
 @contextmanager
-def open_runner(settings: Settings) -> Iterator[Runner]:
+def open_runner(settings: Settings, processes: int = 1) -> Iterator[Runner]:
+    if settings.ray_address is None and (processes := min(processes, settings.threads)) > 1:
+        with ProcessPoolExecutor(processes, get_context("spawn")) as pool:
+            yield ProcessRunner(pool, processes)
+        return
     if settings.ray_address is None:
         yield LocalRunner(settings.threads)
         return

@@ -1,14 +1,21 @@
 """`recommend`: every user's list, in one file."""
 
+from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from palate.contract.names import RankBy, Seen
+from palate.progress import Progress
 from palate_app.cli.console import open_store, request, show_progress, writing
 
+if TYPE_CHECKING:
+    from palate_app.serving.everyone import Order
+
 _Texts = list[str] | None
+_TASKS_WORTH_A_PROCESS, _TASKS_A_CORE = 4, 4
 
 
 def recommend(
@@ -36,11 +43,26 @@ def recommend(
     """Write every user's list, a row an item. The options are those of a list in the API."""
     given = {name: value for name, value in locals().items() if name != "file"}
     from palate.contract.schemas import ListOptions
+    from palate.store.users import last_user_key
     from palate_app import exporting
-    from palate_app.serving.everyone import lists_for_everyone
+    from palate_app.serving.everyone import USERS_IN_A_TASK, place_order
 
     options, file_format = request(ListOptions, **given), exporting.format_of(file.name)
     with open_store() as (settings, db), writing(file) as target, show_progress() as progress:
-        fields, blocks = lists_for_everyone(db, settings, options, progress)
-        count = exporting.write_table(fields, blocks, file_format, target)
+        order = place_order(db, settings, options)
+        tasks = range(1, last_user_key(db) + 1, USERS_IN_A_TASK)
+        with closing(_blocks(order, tasks, progress.part(0, 1, "Making lists"))) as blocks:
+            count = exporting.write_table(order.fields, blocks, file_format, target)
     print(f"{file}: {count:,} recommendations written.")
+
+
+def _blocks(order: "Order", tasks: range, progress: Progress) -> Generator[Any, None, None]:
+    """A few tasks for each core at a time, so that memory does not grow with the users."""
+    from palate_app.serving.everyone import make_lists
+    from palate_trainer.cluster import open_runner
+
+    with open_runner(order.settings, processes=len(tasks) // _TASKS_WORTH_A_PROCESS) as runner:
+        step = _TASKS_A_CORE * runner.slots
+        for first in range(0, len(tasks), step):
+            part = progress.part(first / len(tasks), min((first + step) / len(tasks), 1))
+            yield from runner.map(make_lists, order, tasks[first : first + step], part)

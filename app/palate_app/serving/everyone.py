@@ -1,7 +1,9 @@
-"""Every stored user's list, from the live version, a few users at a time."""
+"""Every stored user's list, from the live version, in tasks that any process can take."""
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -10,53 +12,71 @@ from palate.artefacts.model import Model
 from palate.artefacts.store import ArtefactStore
 from palate.contract.schemas import ListOptions
 from palate.errors import Conflict
-from palate.progress import Progress
 from palate.settings import Settings
-from palate.store import Database
+from palate.store import Database, open_database
+from palate.store.names import get_names
 from palate.store.profiles import ProfileReader
 from palate.store.state import get_state
-from palate.store.users import count_users, list_users
+from palate.store.users import user_ids
 from palate.store.versions import get_version
 from palate_app.serving.meter import Meter
+from palate_app.serving.options import OptionReader
 from palate_app.serving.recommender import Recommender
 
 _FIELDS = ("user", "rank", "item", "title", "score", "rating", "list_id")
-_USERS_AT_A_TIME = 500
+USERS_IN_A_TASK = 1_000
+_USERS_AT_A_TIME = 100
 
 
-def lists_for_everyone(
-    db: Database, settings: Settings, options: ListOptions, progress: Progress
-) -> tuple[tuple[str, ...], Iterator[list[tuple[Any, ...]]]]:
-    """The names of the columns, and blocks of rows."""
-    state = get_state(db)
+@dataclass(frozen=True)
+class Order:
+    settings: Settings
+    instance: str
+    version: int
+    options: ListOptions
+
+    def __hash__(self) -> int:
+        return hash((self.instance, self.version))
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return _FIELDS + ("because", "why") * self.options.explain
+
+
+def place_order(db: Database, settings: Settings, options: ListOptions) -> Order:
+    state, reader = get_state(db), OptionReader(get_names(db))
     if not state.live_version:
         raise Conflict("There is no model yet. Run `palate train`.")
-    version = get_version(db, state.live_version)
-    model = Model.from_artefact(ArtefactStore(settings).read(version.folder, version.checksum))
-    meter = Meter(db)
-    recommender = Recommender(db, ProfileReader(db), state.instance, version, model, 0, meter)
-    options = recommender.catalogue.options.complete(options)
-    if options.at is None:
-        options.at = time.time()
-    fields = _FIELDS + ("because", "why") * options.explain
-    return fields, _blocks(db, recommender, meter, options, progress.part(0, 1, "Making lists"))
+    options = reader.complete(options)
+    reader.conditions(options)
+    options.at = time.time() if options.at is None else options.at
+    anywhere = settings.model_copy(update={"home": settings.home.resolve()})
+    return Order(anywhere, state.instance, state.live_version, options)
 
 
-def _blocks(
-    db: Database, recommender: Recommender, meter: Meter, options: ListOptions, progress: Progress
-) -> Iterator[list[tuple[Any, ...]]]:
-    cursor: str | None = "0"
-    done, total = 0, count_users(db)
+@lru_cache(1)
+def _loaded(order: Order) -> tuple[Database, Meter, Recommender]:
+    db = open_database(order.settings)
+    version, meter = get_version(db, order.version), Meter(db)
+    model = Model.from_artefact(
+        ArtefactStore(order.settings).read(version.folder, version.checksum)
+    )
+    return db, meter, Recommender(db, ProfileReader(db), order.instance, version, model, 0, meter)
+
+
+def make_lists(order: Order, first_key: int, _run: object = None) -> list[tuple[Any, ...]]:
+    """The rows for the users of one task."""
+    (db, meter, recommender), options, rows = _loaded(order), order.options, list[Any]()
+    users = user_ids(db, first_key, first_key + USERS_IN_A_TASK)
     with threadpool_limits(1):
-        while cursor:
-            page = list_users(db, int(cursor), _USERS_AT_A_TIME)
-            profiles = recommender.profiles.current(user.id for user in page.users)
-            lists = (recommender.top(user, profile, options) for user, profile in profiles.items())
-            answers = (recommender.hand_out(made, options.scenario, None) for made in lists)
-            yield [row for answer in answers for row in _rows(answer, options.offset)]
-            meter.flush()
-            cursor, done = page.next_cursor, done + len(profiles)
-            progress(min(done / max(total, 1), 1))
+        for at in range(0, len(users), _USERS_AT_A_TIME):
+            for user, profile in recommender.profiles.current(
+                users[at : at + _USERS_AT_A_TIME]
+            ).items():
+                made = recommender.top(user, profile, options)
+                rows += _rows(recommender.hand_out(made, options.scenario, None), options.offset)
+    meter.flush()
+    return rows
 
 
 def _rows(answer: dict[str, Any], offset: int) -> Iterator[tuple[Any, ...]]:

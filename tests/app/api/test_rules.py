@@ -116,3 +116,13 @@ def test_a_visitor_is_merged_into_an_account(api):
     assert api.get("/users/guest").status_code == 404
     assert palate.merge("member", "guest").model_dump() == {"ratings": 0, "events": 0}
     assert api.post("/users/member/merge", json={"from": "member"}).status_code == 422
+
+
+@only_on("sqlite")
+def test_lists_for_many_users_come_from_several_processes_in_order(live, settings, tmp_path):
+    users = [f"u{n}" for n in range(8_000)]
+    client(live).put_users({"id": user} for user in users[200:])
+    settings.threads = 2
+    run_palate(settings, "recommend", tmp_path / "all.csv", "--n", 1)
+    assert [row["user"] for row in csv.DictReader((tmp_path / "all.csv").open())] == users
+    assert client(live).list_report().total.lists == len(users)
