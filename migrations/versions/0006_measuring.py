@@ -18,9 +18,9 @@ def _counts(*names: str) -> list[sa.Column[int]]:
 
 
 def upgrade() -> None:
-    op.add_column("palate_state", sa.Column("secret", sa.Text))
+    op.add_column("palate_state", sa.Column("list_key", sa.Text))
     op.execute(
-        sa.text("UPDATE palate_state SET secret = :new").bindparams(new=secrets.token_hex(16))
+        sa.text("UPDATE palate_state SET list_key = :new").bindparams(new=secrets.token_hex(16))
     )
     op.create_table(
         "palate_lists",

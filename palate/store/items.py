@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, and_, bindparam, case, delete, or_, select, true, union, update
+from sqlalchemy import Connection, and_, bindparam, case, delete, or_, select, union, update
 
 from palate.contract import limits
 from palate.contract.schemas import Item, ItemBody, ItemPage, NewItem, WriteCounts
@@ -142,12 +142,14 @@ def get_items(db: Database, ids: Collection[str]) -> dict[str, Item]:
         return {row.id: _item(row) for row in Reading(db, connection).rows_of(items, ids)}
 
 
-def list_items(db: Database, search: str | None, cursor: int | None, limit: int) -> ItemPage:
+def list_items(
+    db: Database, search: str | None, cursor: int | None, limit: int, by_words: bool = False
+) -> ItemPage:
     query = select(items).where(items.c.id.is_not(None))
-    if search and search.strip():
-        words = (searchable(search) or b"").split()[:_SEARCHED_WORDS]
-        in_title = and_(true(), *(db.position(word, items.c.search) > 0 for word in words))
-        query = query.where(or_(items.c.id.in_([search, search.strip()]), in_title))
+    if phrase := searchable(search):
+        parts = (by_words and phrase.split()[:_SEARCHED_WORDS]) or [phrase]
+        in_title = and_(*(db.position(part, items.c.search) > 0 for part in parts))
+        query = query.where(or_(items.c.id == search, in_title))
     with db.read() as connection:
         rows, following = page(connection, query, items.c.key, cursor, limit)
     return ItemPage(items=[_item(row) for row in rows], next_cursor=following)

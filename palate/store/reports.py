@@ -35,7 +35,7 @@ def credit(write: Write, carried: Sequence[tuple[str, str, float | None]]) -> No
     """Take (list id, type, value) in the transaction that stores them, so that none is lost."""
     if not carried:
         return
-    ids, today = ListIds(write.run("SELECT secret FROM palate_state")[0][0]), day_of(time.time())
+    ids, today = ListIds(write.run("SELECT list_key FROM palate_state")[0][0]), day_of(time.time())
     sums = defaultdict[Any, list[float]](lambda: [0, 0.0])
     for list_id, kind, value in carried:
         if origin := ids.read(list_id, today):

@@ -32,7 +32,7 @@ class State:
     events_written: int
     goal: list[str]
     names_revision: int
-    secret: str
+    list_key: str
 
 
 def read_state(connection: Connection) -> State:
@@ -53,7 +53,7 @@ def read_state(connection: Connection) -> State:
         events_written=row.events_written,
         goal=row.goal or [],
         names_revision=row.names_revision,
-        secret=row.secret,
+        list_key=row.list_key,
     )
 
 

@@ -56,7 +56,7 @@ state = Table(
     # Of what requests name: types of event, attributes, scenarios and experiments.
     _counter("names_revision"),
     # It signs the ids of lists.
-    Column("secret", Text),
+    Column("list_key", Text),
 )
 
 users = Table(

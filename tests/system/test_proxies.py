@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from palate import Client
-from palate.store.new_ids import proxies_misread
+from palate.store.new_ids import misread_as
 from tests.support import ADMIN, accepts, eventually, free_port, need, only_on
 
 pytestmark = only_on("sqlite")
@@ -71,7 +71,7 @@ def test_no_id_that_can_be_created_leads_to_another(proxied):
     @given(st.lists(pieces, min_size=1, max_size=5).map("".join))
     def check(name):
         created = http.put(f"{proxied}/user", params={"id": name}, json={})
-        assert created.status_code == (422 if proxies_misread(name) or name in (".", "..") else 200)
+        assert created.status_code == (422 if misread_as(name) or name in (".", "..") else 200)
         for ending in ("", "/top", "/ratings") if created.is_success else ():
             answer = http.get(f"{proxied}/users/{quote(name, safe='')}{ending}")
             assert not answer.is_success or name in (

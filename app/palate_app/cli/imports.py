@@ -123,8 +123,12 @@ def print_report(report: "ImportReport") -> None:
 
 
 def _reading(file: "ImportedFile", is_dry: bool) -> list[str]:
-    stored = f"{file.stored:,} {file.kind} {'to store' if is_dry else 'stored'}"
-    lines = [f"{file.name}: {file.rows:,} rows read, {stored}: {_counts(file)}."]
+    outcome = [f"{file.stored:,} {file.kind} {'to store' if is_dry else 'stored'}"]
+    cause = "as already stored" if file.kind == "events" else "for a later rating"
+    outcome += [f"{file.ignored:,} ignored {cause}"] * bool(file.ignored)
+    outcome += [f"{file.skipped:,} skipped"] * bool(file.skipped)
+    lines = [f"{file.name}: {file.rows:,} rows read, {', '.join(outcome)}."]
+    lines.append(f"  Rows: {_counts(file)}")
     if file.columns:
         lines.append("  Columns: " + ", ".join(f"{f} = {c}" for f, c in file.columns.items()))
         lines.append(f"  Unused: {', '.join(file.unused) or 'none'}")
@@ -136,7 +140,7 @@ def _reading(file: "ImportedFile", is_dry: bool) -> list[str]:
         lines.append("  Dates: none")
     for row in file.sample:
         shown = (f"{name} {str(value)[:60]}" for name, value in row.items() if value is not None)
-        lines.append(f"  Row: {', '.join(shown)}"[:400])
+        lines.append(f"  Read as: {', '.join(shown)}"[:400])
     return lines + [f"  {note}" for note in file.notes]
 
 

@@ -68,7 +68,7 @@ def _search(service: Service, address: Form) -> dict[str, Any]:
     """The item with that very id comes first."""
     text, after = address["q"], address.number("after")
     exact = items.get_items(service.db, {text, text.strip()})
-    page = items.list_items(service.db, text, after, PAGE)
+    page = items.list_items(service.db, text, after, PAGE, by_words=True)
     others = [each for each in page.items if each.id not in exact]
     return {"found": [*([] if after else exact.values()), *others], "after": page.next_cursor}
 

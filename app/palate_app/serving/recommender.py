@@ -66,7 +66,7 @@ class Recommender:
         meter: Meter,
     ) -> None:
         self.version, state = version.version, get_state(db)
-        self._meter, self._list_ids = meter, ListIds(state.secret)
+        self._meter, self._list_ids = meter, ListIds(state.list_key)
         self._scorer = scorer = Scorer(model, state.scale)
         self.catalogue = Catalogue(db, instance, version.data, scorer)
         self.profiles = Profiles(reader, scorer, self.catalogue, cache_bytes)

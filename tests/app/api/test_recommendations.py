@@ -177,7 +177,10 @@ def test_the_short_cut_and_fastapi_give_the_same_answers(live):
         ("/items/i1/similar?n=5&n=3&exclude=i5", "&exclude=x"),
         ("/predict?item=i3&user=u1", "&user=u1"),
     ]:
-        assert live.get(path).json() == live.get(path + padding * 200).json()
+        short, long = (
+            live.get(each).json() | {"list_id": None} for each in (path, path + padding * 200)
+        )
+        assert short == long
         assert live.get(path).is_success
 
 

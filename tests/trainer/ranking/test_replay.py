@@ -19,6 +19,7 @@ from palate.store import items
 from palate.store.profiles import ProfileReader
 from palate.store.state import get_state
 from palate.store.training import read_snapshot
+from palate_app.serving.meter import Meter
 from palate_app.serving.recommender import Recommender
 from palate_trainer.data.dataset import Dataset
 from palate_trainer.data.loading import to_dataset
@@ -113,7 +114,7 @@ def test_training_and_serving_compute_the_same_features(db, settings, monkeypatc
     candidate = train(db, request, 1, SILENT)
     version = publish(db, settings, candidate, request, 0)
     server = Recommender(
-        db, ProfileReader(db), get_state(db).instance, version, candidate.model, 2**20
+        db, ProfileReader(db), get_state(db).instance, version, candidate.model, 2**20, Meter(db)
     )
     monkeypatch.setattr(
         rankers,

@@ -14,7 +14,7 @@ router = new_router("Items")
 @router.get("/items")
 def list_items(
     service: CurrentService,
-    q: Annotated[Title | None, Query(description="Words of a title, or a whole id.")] = None,
+    q: Annotated[Title | None, Query(description="Part of a title, or a whole id.")] = None,
     cursor: Cursor = None,
     limit: Limit = 100,
 ) -> ItemPage:
