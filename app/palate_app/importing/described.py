@@ -30,6 +30,13 @@ class DescribedTable(Table):
         faults, codes = dict(self._faults), own.pop(kind[:-1])
         if len(layout.attributes) > limits.ATTRIBUTES and block.separator:
             raise InvalidInput(f"it has more than {limits.ATTRIBUTES} columns of attributes.")
+        try:
+            for name in layout.attributes:
+                values.checked("Name", name)
+        except ValueError as error:
+            raise InvalidInput(
+                f"the column {name[:40]!r} cannot name an attribute: {error}."
+            ) from None
         others = {}
         for name, place in layout.attributes.items():
             others[name] = self._column(block, f"attribute {name}", place, values.read_attribute)

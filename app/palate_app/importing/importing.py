@@ -76,7 +76,7 @@ def import_source(
                     raise Refused(str(error), (), tables[-1].columns.labels) from None
             step = progress.part(0.3, 0.4, "Comparing")
             files = [file for table in tables for file in _compare(plan, table, options, step)]
-            question = _warn_of_losses(plan, files[-1])
+            question = _warn_of_losses(plan, files[-1], bad)
         if question and not (options.yes or options.dry_run or confirm(question)):
             raise Conflict(f"{question} Nothing was changed. If that is right, pass --yes.")
         number, scale = (
@@ -153,8 +153,8 @@ def _compare(
         yield report
 
 
-def _warn_of_losses(plan: Plan, report: ImportedFile) -> str | None:
-    """The question to ask, if a mirror would remove a large share."""
+def _warn_of_losses(plan: Plan, report: ImportedFile, bad_lines: int) -> str | None:
+    """The question to ask, if a mirror would remove a large share, or what may only be unread."""
     totals = {kind: (count, plan.count(kind)) for kind, count in plan.losses.items()}
     if not totals:
         return None
@@ -162,6 +162,8 @@ def _warn_of_losses(plan: Plan, report: ImportedFile) -> str | None:
         f"{count:,} of {total:,} {kind}" for kind, (count, total) in totals.items()
     )
     report.notes.append(f"The mirror removes {listed}.")
+    if bad_lines:
+        return f"This would remove {listed}, perhaps only because their lines are bad."
     is_large = any(
         n > max(_LARGE_SHARE * total, min(_FEW, total / 2)) for n, total in totals.values()
     )

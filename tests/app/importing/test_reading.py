@@ -191,6 +191,11 @@ def test_small_numbers_are_an_order_or_a_spreadsheets_days_but_never_dates(read)
     assert [row[3] for row in read(dated("45322", "7"))[0]] == [45322, 7]
 
 
+def test_a_column_must_be_able_to_name_an_attribute(read):
+    with pytest.raises(InvalidInput, match="cannot name an attribute"):
+        read(f"id,{'x' * 300}\n1,a\n", kind="items")
+
+
 def test_a_missing_id_is_no_user(read):
     rows, bad = read("user,item,rating\nNULL,a,1\n\\N,a,1\nNaN,a,1\nNan,a,1\n")
     assert (rows, list(bad)) == ([("Nan", "a", 1, None)], [2, 3, 4])

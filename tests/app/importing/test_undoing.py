@@ -133,6 +133,15 @@ def test_a_mirror_asks_before_a_large_loss_and_keeps_what_arrives_meanwhile(db, 
     with pytest.raises(Conflict, match="remove 40 of 40 ratings"):
         load(db, url, query=query(99), mirror=True)
 
+    with pytest.raises(Conflict, match="lines are bad"):
+        load(
+            db,
+            url,
+            query="SELECT user, nullif(item, 7) AS item, rating FROM r",
+            mirror=True,
+            skip_bad=True,
+        )
+
     def post(_share, stage):
         if stage.startswith("Checking"):
             store_requests(db, [[("0", "0", 2, 1e9), ("0", "39", 2, 1e9), ("new", "1", 2, 1e9)]])

@@ -15,6 +15,7 @@ from palate.progress import Progress
 from palate.registry import parse_settings
 from palate.store import Database
 from palate.store.imports.indexes import restore_indexes
+from palate.store.jobs import LeaseLost
 from palate.store.reports import put_accuracy
 from palate.store.state import State, read_state
 from palate.store.training import read_snapshot
@@ -29,6 +30,7 @@ from palate_trainer.evaluation.scoring import (
     score_model,
 )
 from palate_trainer.jobs.gate import rating_objection
+from palate_trainer.jobs.heartbeat import Stopping
 from palate_trainer.memory import rows_that_fit, usable_bytes
 from palate_trainer.models.choosing import FEWEST_TO_HOLD_OUT
 from palate_trainer.numerics.measures import rmse
@@ -140,8 +142,11 @@ def _score_outgoing(
         model = Model.from_artefact(artefacts.read(version.folder, version.checksum))
         with threadpool_limits(1):
             figures = score_live(version, model, part, run)
-    except PalateError as error:  # This training may be the one that replaces a damaged version.
-        log.warning("The live version could not be scored", extra={"error": str(error)})
+    except (LeaseLost, Stopping):
+        raise
+    except Exception as error:  # Whatever is wrong with it, this training may be the cure.
+        unexpected = not isinstance(error, PalateError)
+        log.warning(f"The live version could not be scored: {error}", exc_info=unexpected)
         return
     with db.locked() as connection:
         if read_state(connection).instance == state.instance:
