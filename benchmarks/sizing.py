@@ -1,6 +1,6 @@
 """Whole commands on generated events, and lists from a million items.
 
-PALATE_TEST_MILLIONS names the sizes, as in 1,10,100.
+PALATE_TEST_MILLIONS names the sizes, as in 1,10,50.
 """
 
 import os
@@ -15,7 +15,7 @@ from benchmarks.rules import million_items
 from benchmarks.service import installation
 from benchmarks.serving import RULES, TOP, latencies, stock
 
-MILLIONS = list(map(int, os.environ.get("PALATE_TEST_MILLIONS", "1,10,100").split(",")))
+MILLIONS = list(map(int, os.environ.get("PALATE_TEST_MILLIONS", "1,10,50").split(",")))
 ITEMS = 100_000
 LISTS = {
     "Top-10": TOP,
@@ -62,7 +62,7 @@ def whole_commands(millions):
             sum(path.stat().st_size for path in palate.home.glob(pattern)) / 2**20
             for pattern in ("palate.db", "artefacts/*/*")
         ]
-    sizes = [each[name] for each in (imported, version) for name in ("seconds", "megabytes")]
+    sizes = imported["seconds"], version["seconds"], version["megabytes"]
     return [f"{size:,.0f}" for size in (millions * 10**6, *sizes, *on_disk, serving)]
 
 
@@ -90,6 +90,6 @@ def a_million_items():
 
 
 def run():
-    header = ["Events", "Import s", "Import MB", "Train s", "Train MB", "SQLite MB", "Artefact MB"]
+    header = ["Events", "Import s", "Train s", "Train MB", "SQLite MB", "Artefact MB"]
     yield "sizing", [[*header, "API worker MB"], *map(whole_commands, MILLIONS)]
     yield "million items", a_million_items()

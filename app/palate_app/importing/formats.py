@@ -158,7 +158,7 @@ def _read_parquet(stream: IO[bytes]) -> Iterator[Block]:
 
     line = 1
     try:
-        file = pyarrow.parquet.ParquetFile(stream)
+        file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)  # Or it keeps all it has read.
         is_exact = EXACT.encode() in (file.schema_arrow.metadata or ())
         for rows in file.iter_batches(BLOCK_ROWS):
             lines = range(line, line := line + len(rows))
