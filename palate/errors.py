@@ -51,6 +51,10 @@ def overloaded() -> Unavailable:
     return Unavailable("This worker has more than it can do. Try again, or add workers.")
 
 
+def invalid_field(field: str, message: str, **more: Any) -> InvalidInput:
+    return InvalidInput(f"{field}: {message}", [{"field": field, "message": message, **more}])
+
+
 def invalid_fields(errors: Iterable[Mapping[str, Any]], shown: int = 20) -> InvalidInput:
     """Turn pydantic's error list into one error that names each field, without echoing values."""
     details = [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from palate.contract.limits import RATING_MAGNITUDE
-from palate.errors import InvalidInput
+from palate.errors import InvalidInput, invalid_field
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,7 +59,7 @@ class Scale:
                 f"{ratings[index]:g} is outside the scale {self}. Correct it, or change the "
                 "scale with `palate settings --scale MIN:MAX` or PUT /admin/settings."
             )
-            raise InvalidInput(f"{field}: {message}", [{"field": field, "message": message}])
+            raise invalid_field(field, message)
 
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g}"

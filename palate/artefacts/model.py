@@ -7,9 +7,10 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from palate.artefacts.part import Part
-from palate.artefacts.store import Artefact, NewerArtefact
+from palate.artefacts.store import Artefact, ArtefactStore, NewerArtefact
+from palate.contract.admin import Version
 from palate.lists.ranker import Ranker
-from palate.signals.content import Content
+from palate.signals.descriptions import Content
 from palate.signals.flow import Flow
 from palate.signals.groups import Groups
 from palate.signals.items import Items
@@ -64,6 +65,10 @@ class Model:
         if any(n not in kinds or own["format"] > kinds[n].format() for n, own in stored.items()):
             raise NewerArtefact
         return cls(**{name: kinds[name].load(own) for name, own in stored.items()})
+
+    @classmethod
+    def read(cls, artefacts: ArtefactStore, version: Version) -> "Model":
+        return cls.from_artefact(artefacts.read(version.folder, version.checksum))
 
     def is_finite(self) -> bool:
         values = [value for part in self.parts.values() for value in part.stored().values()]

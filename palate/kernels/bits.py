@@ -7,7 +7,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from palate.kernels.compile import Flags, Ints, brief_kernel, i64, routine, u64
+from palate.kernels.compile import Flags, Index, Ints, brief_kernel, i64, routine, u64
 
 Bits = NDArray[np.uint64]
 
@@ -53,7 +53,8 @@ def narrowed(bits: Bits, other: Bits, inside: bool) -> Bits:
 
 @routine
 def has(bits: Bits, row: int) -> bool:
-    return bool(row >> 6 < len(bits) and bits[u64(row >> 6)] >> u64(row & 63) & u64(1))
+    word = bits[u64(row >> 6)] if row >> 6 < len(bits) else u64(0)
+    return bool(word >> u64(row & 63) & u64(1))
 
 
 @routine
@@ -68,13 +69,27 @@ def following(bits: Bits, row: int) -> int:
     return -1
 
 
+@routine
+def _size(word: Index) -> int:
+    size = 0
+    while word:
+        word, size = word & (word - u64(1)), size + 1
+    return size
+
+
 @brief_kernel
 def rows_if_few(bits: Bits, most: int) -> Ints:
     """All the rows in order, or none if there are more than `most`."""
-    rows, found, row = np.empty(most, np.int32), 0, following(bits, -1)
-    while row >= 0 and found < most:
-        rows[found], found, row = row, found + 1, following(bits, row)
-    return rows[: found if row < 0 else 0]
+    size = 0
+    for word in bits:
+        size += _size(word)
+        if size > most:
+            size = 0
+            break
+    rows, row = np.empty(size, np.int32), -1
+    for place in range(size):
+        rows[place] = row = following(bits, row)
+    return rows
 
 
 @brief_kernel
@@ -93,7 +108,5 @@ def first_of(bits: Bits, count: int, also_from: int) -> Bits:
         if word == max(also_from >> 6, len(bits) - (count >> 6)):
             break
         out[word] *= u64(left > 0)
-        rest = out[word]
-        while rest:
-            rest, left = rest & (rest - u64(1)), left - 1
+        left -= _size(out[word])
     return out

@@ -52,8 +52,13 @@ def _cached(function: _Function, nogil: bool) -> _Function:
     return cast(_Function, compiled)
 
 
+def step(function: _Function) -> _Function:
+    """A part of a kernel. Python cannot call it, which halves the time to compile it."""
+    return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def routine(function: _Function) -> _Function:
-    """A step that only kernels call. It may not allocate, which spares it reference counting."""
+    """A small step that is inlined. It may not allocate, which spares it reference counting."""
     compiled = numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(
         function
     )

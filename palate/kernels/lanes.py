@@ -112,6 +112,14 @@ def _total(_typing: Any, vector: Any) -> Any:
     return types.float32(_lanes), generate
 
 
+def _positive_part(_typing: Any, vector: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        own, zero = arguments[0], _VECTOR(None)
+        return builder.select(builder.fcmp_ordered("<", own, zero), zero, own)
+
+    return _lanes(_lanes), generate
+
+
 def _prefetch(_typing: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address, word = _address(context, builder, signature, arguments), ir.IntType(32)
@@ -138,4 +146,5 @@ store: Callable[[Floats, Any, Any], None] = intrinsic(_store)
 splat: Callable[[Any], Any] = intrinsic(_splat)
 splat_at: Callable[[Floats, Any], Any] = intrinsic(_splat_at)
 total: Callable[[Any], np.float32] = intrinsic(_total)
+positive_part: Callable[[Any], Any] = intrinsic(_positive_part)
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)

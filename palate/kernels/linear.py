@@ -23,6 +23,20 @@ def dot(table: Floats, row: int, vector: Floats) -> Real:
 
 
 @routine
+def four_dots(table: Floats, row: int, vectors: Floats, first: int) -> tuple[Real, ...]:
+    """table[row] · each of four vectors from `first` on"""
+    width = table.shape[1]
+    t0 = t1 = t2 = t3 = splat(0)
+    for c in range(0, width, LANES):
+        own, at = load(table, row * width + c), first * width + c
+        t0 = t0 + own * load(vectors, at)
+        t1 = t1 + own * load(vectors, at + width)
+        t2 = t2 + own * load(vectors, at + 2 * width)
+        t3 = t3 + own * load(vectors, at + 3 * width)
+    return total(t0), total(t1), total(t2), total(t3)
+
+
+@routine
 def add_row(vector: Floats, weight: Real, table: Floats, row: int) -> None:
     """vector += weight · table[row]"""
     own = table[u64(row)]

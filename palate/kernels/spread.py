@@ -1,48 +1,50 @@
 """A few rows of a sparse table, weighted and added up. The table's size costs nothing."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from palate.kernels.compile import Floats, Index, Ints, Records, brief_kernel, routine, u32, u64
+from palate.kernels.compile import Floats, Index, Ints, Records, routine, step, u32, u64
+from palate.kernels.lanes import prefetch
 
 ENTRY = np.dtype([("key", "i4"), ("weight", "f4")])
 READINGS = 3
+_ENTRIES_A_CACHE_LINE = 8
+_STRIDE = 0x9E3779B1
 
+Sums = tuple[Ints, Floats, Ints]
+"""Keys, keys × readings, and a hash table of each key's place.
 
-class Sums(NamedTuple):
-    """Place 0 stands for any other key. Its values are 0, and its key means nothing."""
-
-    keys: Ints
-    values: Floats
-    """Keys × readings."""
-    slots: Ints
-    """A hash table of each key's place."""
-
-
-def spread(spans: Ints, entries: Records, sources: Ints, weights: Floats) -> Sums:
-    """Row r is entries[spans[r, 0] : spans[r, 1]]. `weights` is sources × readings."""
-    return Sums(*spread_rows(spans, entries, sources, weights))
+Place 0 stands for any other key. Its values are 0, and its key means nothing.
+"""
 
 
 @routine
 def find_slot(slots: Ints, keys: Ints, key: int) -> Index:
     """The slot that holds this key, or the empty one where it belongs."""
+    # A key is its own hash: the commonest rows are the lowest, and so never collide.
+    mask = u64(len(slots) - 1)
+    slot = u64(key) & mask
     # Whether a key is new cannot be predicted, so nothing here or in its callers branches on that.
-    mask, keys[0] = u64(len(slots) - 1), key
-    slot = (u64(key) * u64(0x9E3779B97F4A7C15) >> u64(40)) & mask
-    while keys[u32(slots[slot])] != key:
-        slot = (slot + u64(1)) & mask
+    while u64(slots[slot]) * u64(keys[u32(slots[slot])] ^ key):
+        slot = (slot + u64(_STRIDE)) & mask
     return slot
 
 
-@brief_kernel
-def spread_rows(
-    spans: Ints, entries: Records, sources: Ints, weights: Floats
-) -> tuple[Ints, Floats, Ints]:
-    most, size, found = 1, 64, 1
-    for source in sources:
-        most += spans[source, 1] - spans[source, 0] if source < len(spans) else 0
+@routine
+def fetch_rows(spans: Ints, entries: Records, rows: Ints) -> int:
+    """Start bringing these rows from memory all at once. Gives their number of entries."""
+    size = 0
+    for row in rows:
+        if row < len(spans):
+            size += spans[row, 1] - spans[row, 0]
+            for at in range(spans[row, 0], spans[row, 1], _ENTRIES_A_CACHE_LINE):
+                prefetch(entries, at)
+    return size
+
+
+@step
+def spread(spans: Ints, entries: Records, sources: Ints, weights: Floats) -> Sums:
+    """Row r is entries[spans[r, 0] : spans[r, 1]]. `weights` is sources × readings."""
+    most, size, found = 1 + fetch_rows(spans, entries, sources), 64, 1
     while size < 4 * most:
         size *= 2
     slots, keys = np.zeros(size, np.int32), np.zeros(most, np.int32)
@@ -61,12 +63,3 @@ def spread_rows(
             values[place, 1] += recent * weight
             values[place, 2] += long * weight
     return keys[:found], values[:found], slots
-
-
-@brief_kernel
-def look_up(keys: Ints, values: Floats, slots: Ints, wanted: Ints, out: Floats) -> None:
-    """Fill readings × wanted."""
-    for j, key in enumerate(wanted):
-        place = slots[find_slot(slots, keys, key)]
-        for reading in range(len(out)):
-            out[reading, j] = values[u32(place), reading]

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from palate.kernels.best import offer
+from palate.kernels.best import keep_best
 from palate.kernels.bits import Bits, has, without_rows
-from palate.kernels.compile import Doubles, Floats, Ints, Real, brief_kernel, f32, routine
+from palate.kernels.compile import Doubles, Floats, Ints, brief_kernel, step
 
 ALL_SCORED = 250
 """So few eligible items need no proposing."""
@@ -81,51 +81,10 @@ def scan(search: Callable[..., int], count: int, *arguments: Any) -> Candidates:
     return Candidates(rows, scores) if found == count else Candidates(rows[:found], scores[:found])
 
 
-@brief_kernel
+@step
 def strongest(rows: Ints, readings: Floats, count: int, eligible: Bits) -> Ints:
     """The eligible rows whose readings add up to most, if above zero, in no order."""
-    sums, least = np.empty(len(rows), np.float32), np.float32(0)
+    best, sums = rows.copy(), np.empty(len(rows), np.float32)
     for j in range(len(rows)):
-        sums[j] = readings[j, 0]
-        for reading in range(1, readings.shape[1]):
-            sums[j] += readings[j, reading]
-    # A floor that some twice as many pass spares the heap most of its work.
-    if len(rows) > 4 * count:
-        least = _passed_by(sums, 2 * count)
-    best, scores = np.empty(count, np.int32), np.empty(count)
-    while True:
-        found, worst = 0, float(least)
-        for j in range(len(rows)):
-            if sums[j] > worst and has(eligible, rows[j]):
-                found, worst = offer(best, scores, found, rows[j], sums[j])
-                worst = max(worst, float(least))
-        if found == count or not least:
-            return best[:found]
-        least = np.float32(0)
-
-
-@routine
-def _passed_by(values: Floats, count: int) -> Real:
-    """A level that at least so many of these lie above, or 0."""
-    level = f32(0)
-    for value in values:
-        level = max(level, value)
-    for _ in range(12):
-        level *= f32(0.7)
-        above = 0
-        for j in range(len(values)):
-            above += values[j] > level
-        if above >= count:
-            return level
-    return f32(0)
-
-
-@brief_kernel
-def distinct(rows: Ints) -> Ints:
-    """Of sorted rows, in place. Several times quicker than `np.unique` at this size."""
-    found = 0
-    for row in rows:
-        if not found or rows[found - 1] != row:
-            rows[found] = row
-            found += 1
-    return rows[:found]
+        sums[j] = (readings[j, 0] + readings[j, 1] + readings[j, 2]) * has(eligible, rows[j])
+    return best[: keep_best(best, sums, count)]

@@ -9,7 +9,7 @@ from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 
 from palate.contract.fields import any_seconds
 from palate.contract.limits import CONDITION_DEPTH, CONDITION_TESTS
-from palate.errors import InvalidInput
+from palate.errors import invalid_field
 
 GENRE, ADDED_AT = "genre", "added_at"
 _GRAMMAR = r"""
@@ -87,8 +87,7 @@ def read_condition(field: str, text: str, names: Container[str], start: int = 0)
         reason, at = fault.args
         shown = f"{text[max(at - 30, 0) : at]}▶{text[at : at + 30]}"
         message = f"{reason}, at character {at + 1}: {shown}"
-        details = [{"field": field, "message": message, "position": at + 1}]
-        raise InvalidInput(f"{field}: {message}", details) from None
+        raise invalid_field(field, message, position=at + 1) from None
     return condition
 
 

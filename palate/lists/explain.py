@@ -1,17 +1,29 @@
 """Why an item is in a list: what the user's own likes did for its score, and what else did."""
 
-from itertools import compress, pairwise
+from itertools import compress
+from operator import itemgetter
 
 import numpy as np
 
 from palate.activity import RATING
 from palate.kernels.best import offer, sort_best_first
-from palate.kernels.compile import Doubles, Floats, Ints, Longs, Records, brief_kernel
+from palate.kernels.bits import set_rows, words_for
+from palate.kernels.compile import (
+    Doubles,
+    Flags,
+    Floats,
+    Ints,
+    Longs,
+    Records,
+    brief_kernel,
+    routine,
+)
 from palate.lists.path import Listed
-from palate.lists.pool import describe
-from palate.lists.query import Query
+from palate.lists.pool import CREDITED, credit, gather
+from palate.lists.query import Pool, Query
 from palate.signals.rating.drift import shifted
 from palate.signals.scorer import Scorer
+from palate.signals.signal import Sources
 from palate.signals.trends import LATELY, POPULARITY
 
 _REASONS = 3
@@ -21,123 +33,162 @@ _MOST_LOOKED_AT = 2_000
 _NOTABLE = 0.4
 """A rise in the ranker's score that makes an item half as likely again."""
 _YOUNG = 0.03
+_RATES = len(LATELY)
+_credited = itemgetter(*CREDITED)
+
+REASON = np.dtype(
+    [("place", "i4"), ("row", "i4"), ("kind", "i4"), ("rating", "f8"), ("contribution", "f8")]
+)
+"""A place in the list, an item that the user liked, and what that added to the score there."""
 
 
-Reason = list[float]
-"""The row, kind and rating of an item that the user liked, and what it added to the score."""
-
-
-def explain(scorer: Scorer, query: Query, listed: Listed) -> list[tuple[list[Reason], list[str]]]:
-    """For each listed item, its reasons and its tags."""
+def explain(scorer: Scorer, query: Query, listed: Listed) -> tuple[Records, list[list[str]]]:
+    """The REASONs, strongest first for each place, and each listed item's tags."""
+    places, effects, tags = contributions(scorer, query, listed)
     touched, trained = query.user.history.touched, len(scorer.model.items.keys)
-    places, effects, is_trending, is_young = contributions(scorer, query, listed)
-    found, ends, is_own = _strongest(
-        touched, places, listed.rows, effects.astype(float, copy=False)
-    )
-    flat = found.tolist()
-    reasons = [flat[first:end] for first, end in pairwise(ends.tolist())]
-    is_new = is_young | (listed.rows >= trained)
-    flags = zip(is_own.tolist(), is_trending.tolist(), is_new.tolist(), strict=True)
-    tags = [list(compress(_TAGS, own)) for own in flags]
-    return list(zip(reasons, tags, strict=True))
+    reasons = np.empty(_REASONS * len(listed.rows), REASON)
+    found = _strongest(touched, places, listed.rows, effects, trained, tags, reasons)
+    return reasons[:found], [[*compress(_TAGS, own)] for own in tags.tolist()]
 
 
 @brief_kernel
 def _strongest(
-    touched: Records, places: Longs, rows: Ints, effects: Doubles
-) -> tuple[Doubles, Longs, np.ndarray]:
-    """The reasons, where each listed item's end, and whether it is the user's own."""
-    out, total = np.empty((_REASONS * len(rows), 4)), 0
-    ends, is_own = np.zeros(len(rows) + 1, np.int64), np.zeros(len(rows), np.bool_)
-    best, scores = np.empty(_REASONS, np.int32), np.empty(_REASONS)
+    touched: Records,
+    places: Longs,
+    rows: Ints,
+    effects: Doubles,
+    trained: int,
+    tags: Flags,
+    reasons: Records,
+) -> int:
+    """Fill in the reasons, and the tags that owe nothing to the ranker."""
+    best, scores, total = np.empty(_REASONS, np.int32), np.empty(_REASONS), 0
     for n, row in enumerate(rows):
         found, worst = 0, 0.0
+        tags[n, 2] |= row >= trained
         for j, place in enumerate(places):
             item = touched[place]
-            is_own[n] |= item.row == row
-            if (
-                effects[n, j] > worst
-                and item.is_liked
-                and not item.is_dismissed
-                and item.row != row
-            ):
+            if item.row == row:
+                tags[n, 0] = True
+            elif effects[n, j] > worst and item.is_liked and not item.is_dismissed:
                 found, worst = offer(best, scores, found, place, effects[n, j])
                 worst = max(worst, 0.0)
         sort_best_first(best, scores, found)
         for j in range(found):
-            item, own = touched[best[j]], out[total + j]
-            own[0], own[1], own[2], own[3] = item.row, item.kind, item.rating, scores[j]
-        ends[n + 1] = total = total + found
-    return out[:total], ends, is_own
+            item, reason = touched[best[j]], reasons[total + j]
+            reason.place, reason.row, reason.kind = n, item.row, item.kind
+            reason.rating, reason.contribution = item.rating, scores[j]
+        total += found
+    return total
 
 
-def contributions(
-    scorer: Scorer, query: Query, listed: Listed
-) -> tuple[Longs, Doubles, np.ndarray, np.ndarray]:
-    """Places in the history, listed items × those places, and which items trend and are young."""
-    history, none = query.user.history, np.zeros(len(listed.rows), bool)
+def contributions(scorer: Scorer, query: Query, listed: Listed) -> tuple[Longs, Doubles, Flags]:
+    """Places in the history, listed items × those places, and listed items × tags."""
+    history, tags = query.user.history, np.zeros((len(listed.rows), len(_TAGS)), bool)
     places = np.arange(len(history.touched))
     if len(places) > _MOST_LOOKED_AT:
         places = np.sort(np.argsort(history.touched["steps"])[:_MOST_LOOKED_AT])
-    if query.rank_by == "relevance" and scorer.ranker.can_rank(history.items):
-        return places, *_to_ranker(scorer, query, listed, places)
+    if query.pool is not None:
+        return places, _to_ranker(scorer, query, query.pool, listed, places, tags), tags
     if query.rank_by in ("relevance", "rating"):
-        return places, _to_pick_and_like(scorer, query, listed, places), none, none
-    return (
-        places,
-        np.zeros((len(none), len(places))),
-        none | (query.rank_by == "trending") & (listed.scores > 0),
-        none,
-    )
+        return places, _to_pick_and_like(scorer, query, listed, places), tags
+    tags[:, 1] = (query.rank_by == "trending") & (listed.scores > 0)
+    return places, np.zeros((len(tags), len(places))), tags
 
 
 def _to_ranker(
-    scorer: Scorer, query: Query, listed: Listed, places: Longs
-) -> tuple[Doubles, np.ndarray, np.ndarray]:
+    scorer: Scorer, query: Query, pool: Pool, listed: Listed, places: Longs, tags: Flags
+) -> Doubles:
     """What the score would lose without each signal is shared among the items behind it."""
-    user, rows, index = query.user, listed.rows, scorer.features.index
-    sources, shares = (user.history.touched[name][places] for name in ("row", "share"))
-    features = _features(scorer, query, rows)
-    credits: list[Floats] = []
-    # As it is, without its trend, without its youth, and without each signal: all scored at once.
-    cases = np.repeat(features[:, None], 3 + len(scorer.signals), 1)
-    ever, lately, age = features[index(POPULARITY)], index(LATELY[0]), index("age")
-    cases[lately : lately + len(LATELY), 1], cases[age, 2] = ever, 0.5
-    for signal, place in scorer.signals.items():
-        if (credit := signal.credit(user, sources, shares, rows)) is not None:
-            cases[place, 3 + len(credits)] = 0
-            credits.append(credit)
-    scores = scorer.ranker.score(cases.reshape(len(features), -1)).reshape(cases.shape[1:])
-    gains = scores[0] - scores
-    effects = _shared_out(np.array(credits), gains[3:], listed.scores)
-    is_trending = (gains[1] > _NOTABLE) & (features[lately + 1] > 2 * ever)
-    return effects, is_trending, (features[age] < _YOUNG) & (gains[2] > _NOTABLE)
-
-
-def _features(scorer: Scorer, query: Query, rows: Ints) -> Floats:
-    """From the list's own pool, if they are all in it."""
-    if query.pool is not None and len(query.pool[0]):
-        places = query.pool[0][:-1].searchsorted(rows)
-        if (query.pool[0][places] == rows).all():
-            return query.pool[1].take(places, 1)
-    views, order = [signal.view(query.user, query.at) for signal in scorer.signals], rows.argsort()
-    return describe(scorer, views, rows[order]).features.take(order.argsort(), 1)
+    history, rows, starts = query.user.history, listed.rows, scorer.feature_starts
+    if not _holds(pool.rows, rows):
+        set_rows(shown := np.zeros(words_for(scorer.size), np.uint64), rows, True)
+        pool = gather(scorer, query, shown, len(rows))
+    lately, ever, age = map(scorer.features.index, (LATELY[0], POPULARITY, "age"))
+    cases = _cases(pool.rows, pool.features, rows, starts, lately, ever, age)
+    sources = _sources(history.touched, places, history.latest, history.readings)
+    credits, logits = credit(_credited(pool.views), sources, rows), scorer.ranker.score(cases)
+    return _shared_out(credits, logits, listed.scores, cases, lately, ever, age, tags)
 
 
 @brief_kernel
-def _shared_out(credits: Floats, gains: Floats, scores: Doubles) -> Doubles:
-    """From signals × items × sources, and what each signal adds to each item's logit."""
-    effects = np.zeros(credits.shape[1:])
-    for n in range(len(scores)):
+def _holds(pool: Ints, rows: Ints) -> bool:
+    found = 0
+    for row in rows:
+        found += len(pool) > 0 and pool[_place_of(pool, row)] == row
+    return found == len(rows)
+
+
+@brief_kernel
+def _cases(
+    pool: Ints, features: Floats, rows: Ints, starts: Longs, lately: int, ever: int, age: int
+) -> Floats:
+    """Features × the rows as they are, without their trends, their youth, and each signal."""
+    cases = np.empty((len(features), 3 + len(CREDITED), len(rows)), np.float32)
+    for n, row in enumerate(rows):
+        place = _place_of(pool, row)
+        for feature in range(len(features)):
+            for case in range(cases.shape[1]):
+                cases[feature, case, n] = features[feature, place]
+        for feature in range(lately, lately + _RATES):
+            cases[feature, 1, n] = features[ever, place]
+        cases[age, 2, n] = 0.5
+        for case, signal in enumerate(CREDITED):
+            for feature in range(starts[signal], starts[signal + 1]):
+                cases[feature, 3 + case, n] = 0
+    return cases.reshape(len(features), cases.shape[1] * len(rows))
+
+
+@brief_kernel
+def _sources(touched: Records, places: Longs, latest: Ints, readings: Floats) -> Sources:
+    rows, shares = np.empty(len(places), np.int32), np.empty(len(places), np.float32)
+    for j, place in enumerate(places):
+        rows[j], shares[j] = touched[place].row, touched[place].share
+    contacts, weights = np.empty(len(latest), np.int64), np.zeros(len(latest), np.float32)
+    for j, row in enumerate(latest):
+        contacts[j] = _place_of(rows, row)
+        if rows[contacts[j]] == row:
+            weights[j] = readings[j, 0] + readings[j, 1] + readings[j, 2]
+    return rows, shares, contacts, weights
+
+
+@routine
+def _place_of(ordered: Ints, row: int) -> int:
+    """A binary search without branches. A row that is missing gets a neighbour's place."""
+    place, size = 0, len(ordered)
+    while size > 1:
+        half = size >> 1
+        place, size = place + half * (ordered[place + half] <= row), size - half
+    return place
+
+
+@brief_kernel
+def _shared_out(
+    credits: Floats,
+    logits: Floats,
+    scores: Doubles,
+    cases: Floats,
+    lately: int,
+    ever: int,
+    age: int,
+    tags: Flags,
+) -> Doubles:
+    """Rows × sources. Also tags what owes its place to its trend, or to its youth."""
+    effects, size = np.zeros(credits.shape[1:]), len(scores)
+    for n in range(size):
+        is_rising = cases[lately + 1, n] > 2 * cases[ever, n]
+        tags[n, 1] = is_rising and logits[n] - logits[size + n] > _NOTABLE
+        tags[n, 2] = cases[age, n] < _YOUNG and logits[n] - logits[2 * size + n] > _NOTABLE
         own, total = effects[n], 1e-30
         for signal in range(len(credits)):
-            credit, whole = credits[signal, n], 0.0
-            for j in range(len(credit)):
-                whole += max(credit[j], 0)
-            if whole > 0 and gains[signal, n] > 0:
-                share, total = gains[signal, n] / whole, total + gains[signal, n]
-                for j in range(len(credit)):
-                    own[j] += share * max(credit[j], 0)
+            given, whole = credits[signal, n], 0.0
+            gain = logits[n] - logits[(3 + signal) * size + n]
+            for j in range(len(given)):
+                whole += max(given[j], 0)
+            if whole > 0 and gain > 0:
+                share, total = gain / whole, total + gain
+                for j in range(len(given)):
+                    own[j] += share * max(given[j], 0)
         share = scores[n] * -np.expm1(-total) / total
         for j in range(len(own)):
             own[j] *= share

@@ -10,7 +10,7 @@ from palate.kernels.compile import Doubles, Ints, Records
 from palate.lists.query import NO_RULES, Query
 from palate.lists.rankers import RANKERS
 from palate.lists.rules import apply_rules
-from palate.lists.seen import barred
+from palate.lists.seen import bar_seen
 from palate.lists.shelves import Shelves
 from palate.signals.scorer import Scorer
 
@@ -37,7 +37,7 @@ def make_list(scorer: Scorer, shelves: Shelves, query: Query) -> Listed:
 
 def find_eligible(scorer: Scorer, shelves: Shelves, query: Query) -> Bits:
     eligible = shelves.visible(query.conditions)
-    set_rows(eligible, barred(query, scorer.model.site.people_return), False)
+    bar_seen(eligible, query, scorer.model.site.people_return)
     if query.excluded is not None:
         set_rows(eligible, query.excluded, False)
     if query.similar_to >= 0:

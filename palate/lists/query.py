@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from palate.contract.names import Seen
 from palate.kernels.compile import Floats, Ints
@@ -22,6 +22,15 @@ class Rules(NamedTuple):
 NO_RULES = Rules()
 
 
+class Pool(NamedTuple):
+    rows: Ints
+    """In order."""
+    features: Floats
+    """Features × rows."""
+    views: tuple[Any, ...]
+    """What each signal read."""
+
+
 @dataclass(slots=True)
 class Query:
     user: Profile
@@ -36,5 +45,5 @@ class Query:
     excluded: Ints | None = None
     only: Ints | None = None
     rules: Rules = NO_RULES
-    pool: tuple[Ints, Floats] | None = None
-    """The rows that the ranker scored and their features, which the reasons use again."""
+    pool: Pool | None = None
+    """What the ranker first scored, which the reasons use again."""

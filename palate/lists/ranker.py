@@ -7,7 +7,9 @@ import numpy as np
 
 from palate.artefacts.part import Part
 from palate.kernels.compile import Floats, Records, brief_kernel, f32
+from palate.kernels.lanes import LANES, load, positive_part, splat, splat_at, store
 
+_NO_LAYER = np.empty((0, 0), np.float32)
 SCALING = np.dtype([(name, "f4") for name in ("per_typical", "low", "high", "mean", "per_std")])
 """How a feature becomes an input: compressed, held to the range seen in training, standardised."""
 
@@ -49,12 +51,11 @@ class Ranker(Part):
 
     def score(self, features: Floats) -> Floats:
         """Of each column of features × candidates."""
-        return self.forward(standardise(features, self.scaling))[0]
+        return self.forward(standardise(features, self.scaling))
 
-    def forward(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """The scores, and the hidden layer."""
-        layer = self.hidden @ inputs
-        return _finish(layer, self.biases, self.output, self.direct, inputs), layer
+    def forward(self, inputs: Floats, layer: Floats = _NO_LAYER) -> Floats:
+        """The scores. Fills the hidden layer, units × candidates, if one is given."""
+        return _forward(inputs, self.hidden, self.biases, self.output, self.direct, layer)
 
 
 @brief_kernel
@@ -76,17 +77,47 @@ def standardise(features: Floats, scaling: Records) -> Floats:
 
 
 @brief_kernel
-def _finish(
-    layer: Floats, biases: Floats, output: Floats, direct: Floats, inputs: Floats
+def _forward(
+    inputs: Floats, hidden: Floats, biases: Floats, output: Floats, direct: Floats, layer: Floats
 ) -> Floats:
-    scores = np.zeros(layer.shape[1], np.float32)
-    for unit in range(len(layer)):
-        own, bias, weight = layer[unit], biases[unit], output[unit]
-        for j in range(len(own)):
-            own[j] = max(own[j] + bias, f32(0))
-            scores[j] += weight * own[j]
-    for n in range(len(inputs)):
-        own, weight = inputs[n], direct[n]
-        for j in range(len(own)):
-            scores[j] += weight * own[j]
-    return scores
+    """Eight candidates by eight units at a time, which stay in registers."""
+    width, size = inputs.shape
+    scores, tile = np.empty(size + LANES, np.float32), np.zeros((width, LANES), np.float32)
+    units, whole = np.empty((len(hidden), LANES), np.float32), len(hidden) - len(hidden) % 8
+    for first in range(0, size, LANES):
+        count, sums = min(LANES, size - first), splat(0)
+        for n in range(width):
+            if count == LANES:
+                store(tile, n * LANES, load(inputs, n * size + first))
+            else:
+                for j in range(count):
+                    tile[n, j] = inputs[n, first + j]
+            sums = sums + splat_at(direct, n) * load(tile, n * LANES)
+        for unit in range(0, whole, 8):
+            t0 = t1 = t2 = t3 = t4 = t5 = t6 = t7 = splat(0)
+            for n in range(width):
+                own, at = load(tile, n * LANES), unit * width + n
+                t0 = t0 + splat_at(hidden, at) * own
+                t1 = t1 + splat_at(hidden, at + width) * own
+                t2 = t2 + splat_at(hidden, at + 2 * width) * own
+                t3 = t3 + splat_at(hidden, at + 3 * width) * own
+                t4 = t4 + splat_at(hidden, at + 4 * width) * own
+                t5 = t5 + splat_at(hidden, at + 5 * width) * own
+                t6 = t6 + splat_at(hidden, at + 6 * width) * own
+                t7 = t7 + splat_at(hidden, at + 7 * width) * own
+            at = unit
+            for product in (t0, t1, t2, t3, t4, t5, t6, t7):
+                store(units, at * LANES, product)
+                at += 1
+        for unit in range(len(hidden)):
+            product = load(units, unit * LANES) if unit < whole else splat(0)
+            for n in range(0 if unit < whole else width):
+                product = product + splat(hidden[unit, n]) * load(tile, n * LANES)
+            active = positive_part(product + splat_at(biases, unit))
+            store(units, unit * LANES, active)
+            sums = sums + splat_at(output, unit) * active
+        store(scores, first, sums)
+        for unit in range(len(layer)):
+            for j in range(count):
+                layer[unit, first + j] = units[unit, j]
+    return scores[:size]

@@ -3,25 +3,24 @@
 import numpy as np
 
 from palate.activity import RATING
-from palate.kernels.compile import Ints, Records, brief_kernel
+from palate.kernels.bits import Bits
+from palate.kernels.compile import Records, brief_kernel, u64
 from palate.lists.query import Query
 
 
-def barred(query: Query, people_return: bool) -> Ints:
-    """In order. What is dismissed always is."""
-    history, since = query.user.history, -np.inf
+def bar_seen(eligible: Bits, query: Query, people_return: bool) -> None:
+    """What is dismissed always goes."""
+    history, since, if_rated = query.user.history, -np.inf, True
     if query.seen in ("include", "only"):
-        return _barred(history.touched, False, np.inf)
-    if query.seen == "auto" and people_return:
+        since, if_rated = np.inf, False
+    elif query.seen == "auto" and people_return:
         since = history.visit_start if history.is_visiting(query.at) else np.inf
-    return _barred(history.touched, True, since)
+    _bar(eligible, history.touched, if_rated, since)
 
 
 @brief_kernel
-def _barred(touched: Records, if_rated: bool, since: float) -> Ints:
-    rows, found = np.empty(len(touched), np.int32), 0
+def _bar(eligible: Bits, touched: Records, if_rated: bool, since: float) -> None:
     for item in touched:
-        if item.is_dismissed or item.time >= since or (if_rated and item.kind == RATING):
-            rows[found] = item.row
-            found += 1
-    return rows[:found]
+        goes = item.is_dismissed or item.time >= since or (if_rated and item.kind == RATING)
+        if goes and item.row >> 6 < len(eligible):
+            eligible[item.row >> 6] &= ~(u64(1) << u64(item.row & 63))

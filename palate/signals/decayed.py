@@ -108,12 +108,7 @@ def most_counted(
 
 
 @brief_kernel
-def leading(
-    tallies: Records,
-    leaders: Ints,
-    wanted: Ints,
-    eligible: Bits,
-) -> Ints:
+def leading(tallies: Records, leaders: Ints, wanted: Ints, eligible: Bits) -> Ints:
     """So many rows at each rate, one rate after another."""
     rows, scores, found = np.empty(wanted.sum(), np.int32), np.empty(wanted.sum()), 0
     for rate, size in enumerate(wanted):

@@ -55,7 +55,7 @@ class UserPicks(NamedTuple):
     norm: float
     popularity_weight: float
     readings: Floats
-    """A vector for each reading of their latest contacts."""
+    """A vector for each reading of their latest contacts, and then `vector` itself."""
 
 
 def user_damping(counts: np.ndarray) -> Floats:
@@ -87,7 +87,7 @@ class PickSignal:
         sums = np.zeros((1 + READINGS, self.vectors.shape[1]), np.float32)
         tables = self.vectors, self.items, self.model.group_effects
         norm, popularity_weight = _add_picks(*history[:4], groups, *tables, sums)
-        return UserPicks(sums[0], norm, popularity_weight, sums[1:])
+        return UserPicks(sums[READINGS], norm, popularity_weight, sums)
 
     def contributions(self, history: History, places: Longs, rows: Ints) -> Floats:
         """Items × these places in `touched`: P(pick) is a sum with a term for each."""
@@ -141,10 +141,8 @@ def _add_picks(
     sums: Floats,
 ) -> tuple[float, float]:
     # Popularity and groups stand in for picks until the user's own take over.
-    popularity_weight, picked = (
-        f32(_POPULARITY_PRIOR * _FEW_RATINGS / (_FEW_RATINGS + count)),
-        sums[0],
-    )
+    popularity_weight = f32(_POPULARITY_PRIOR * _FEW_RATINGS / (_FEW_RATINGS + count))
+    picked = sums[READINGS]
     for group in groups:
         add_row(picked, popularity_weight, group_effects, group)
     for item in touched:
@@ -153,5 +151,5 @@ def _add_picks(
         for reading in range(READINGS):
             weight = readings[place, reading]
             if weight != 0:
-                add_row(sums[1 + reading], weight * items[row].weight, vectors, row)
-    return math.sqrt(dot(sums, 0, picked)), popularity_weight
+                add_row(sums[reading], weight * items[row].weight, vectors, row)
+    return math.sqrt(dot(sums, READINGS, picked)), popularity_weight

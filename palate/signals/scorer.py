@@ -1,7 +1,6 @@
 """A model in use: its signals, over its own items and those added since."""
 
 from collections.abc import Mapping
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,15 @@ from palate.signals.content import ContentSignal
 from palate.signals.flow import FlowSignal
 from palate.signals.groups import group_rows
 from palate.signals.history import NO_PAST, NO_ROWS, History, Past, Rated, read_history
+from palate.signals.liking import Liking
 from palate.signals.new_items import NewItems
-from palate.signals.own import OwnSignal, Situation
+from palate.signals.own import OwnSignal
 from palate.signals.picks import PickSignal
 from palate.signals.rating.drift import NO_DRIFT, as_of, read_drift
 from palate.signals.rating.signal import RatingSignal, UserFactors
 from palate.signals.sequence import After, Before
 from palate.signals.signal import Profile, Signal
-from palate.signals.taste import Liking, Taste
+from palate.signals.taste import Taste
 from palate.signals.trends import TrendSignal
 
 
@@ -36,8 +36,8 @@ class Scorer:
         self.content = ContentSignal(model.content, len(model.items.keys))
         self.trends = TrendSignal(model.trends, len(model.items.keys), model.site.established)
         self.after, self.before = After(model.after), Before(model.before)
-        # The one list of what the ranker hears from.
-        signals: list[Signal] = [
+        # What the ranker hears from, in the order that `lists/pool.py` takes them.
+        self.signals: list[Signal] = [
             Taste(self.picks),
             Liking(self.rating),
             self.after,
@@ -46,14 +46,9 @@ class Scorer:
             self.content,
             self.trends,
             OwnSignal(model.site),
-            Situation(),
         ]
-        ends = accumulate(len(signal.FEATURES) for signal in signals)
-        self.signals = {
-            s: slice(end - len(s.FEATURES), end) for s, end in zip(signals, ends, strict=True)
-        }
-        """Each with its place among the features."""
-        self.features = [name for signal in signals for name in signal.FEATURES]
+        self.features = [name for signal in self.signals for name in signal.FEATURES]
+        self.feature_starts = np.cumsum([0, *(len(signal.FEATURES) for signal in self.signals)])
         self.ranker = model.ranker.for_features(self.features)
         self.new_items = NewItems(model.items, self.rating, self.picks, self.trends)
         self.set_scale(scale)

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from palate.contract.names import Basis
-from palate.kernels.bits import Bits
-from palate.kernels.compile import Floats, Ints, brief_kernel
-from palate.signals.history import NO_ROWS, History, Rated
+from palate.kernels.compile import Floats, Ints, Longs, f32, step
+from palate.kernels.linear import add_row, four_dots
+from palate.signals.history import History, Rated
 from palate.signals.picks import UserPicks
 from palate.signals.rating.drift import Drift
 from palate.signals.rating.signal import UserFactors
@@ -25,42 +25,46 @@ class Profile(NamedTuple):
 
 
 class Signal:
+    """Its module has the compiled steps that `lists/pool.py` gives the view to:
+
+    - `propose(view, eligible)` gives a few rows.
+    - `describe(view, rows, out)` fills features × rows. Rows are in order, and `out` is 0.
+    - `credit(view, sources, rows, out)` fills rows × sources with what each adds, for a signal
+      whose features are sums over the history.
+    """
+
     FEATURES: ClassVar[tuple[str, ...]]
 
-    def view(self, user: Profile, at: float) -> Any:
-        """What the other methods need for one question."""
-        return user
-
-    def propose(self, view: Any, eligible: Bits) -> Ints:
-        return NO_ROWS
-
-    def describe(self, view: Any, rows: Ints, out: Floats) -> None:
-        """Fill features × rows."""
+    def view(self, user: Profile, at: float) -> tuple[Any, ...]:
+        """All that its steps read for one question. Plain tuples reach a kernel quickest."""
         raise NotImplementedError
 
-    def credit(self, user: Profile, sources: Ints, shares: Floats, rows: Ints) -> Floats | None:
-        """Rows × these items of the history: what each adds, if the features are sums over them."""
-        return None
+
+Sources = tuple[Ints, Floats, Longs, Floats]
+"""Rows of the history in order, and their shares. Then for each latest contact, its place among
+those rows, and its weight over all the readings."""
 
 
-def weights_by_item(history: History, sources: Ints, depth: int) -> Floats:
-    """Of each of these rows, which are in order, over the readings of its latest contacts."""
-    return _weights(history.latest[:depth], history.readings, sources)
-
-
-@brief_kernel
-def _weights(latest: Ints, readings: Floats, sources: Ints) -> Floats:
-    weights = np.zeros(len(sources), np.float32)
-    for place, row in enumerate(latest):
-        at = np.searchsorted(sources, row)
-        if at < len(sources) and sources[at] == row:
-            weights[at] += readings[place, 0] + readings[place, 1] + readings[place, 2]
+@step
+def weights_by_item(sources: Sources, depth: int) -> Floats:
+    """Of each source, over so many of the latest contacts."""
+    rows, _, places, strengths = sources
+    weights = np.zeros(len(rows), np.float32)
+    for contact, place in enumerate(places[:depth]):
+        weights[place] += strengths[contact]
     return weights
 
 
+@step
 def weighted_products(
-    own: Floats, rows: Ints, theirs: Floats, sources: Ints, weights: Floats
-) -> Floats:
-    """Rows × sources. A row beyond a table takes its last."""
-    products = own.take(rows, 0, mode="clip") @ theirs.take(sources, 0, mode="clip").T
-    return np.asarray(products * weights)
+    own: Floats, rows: Ints, theirs: Floats, sources: Ints, weights: Floats, out: Floats
+) -> None:
+    """Fill rows × sources. A row beyond a table takes its last."""
+    vectors = np.zeros((len(rows) + 3, own.shape[1]), np.float32)
+    for n, row in enumerate(rows):
+        add_row(vectors[n], f32(1), own, min(row, len(own) - 1))
+    for j, source in enumerate(sources):
+        for first in range(0, len(rows) if weights[j] else 0, 4):
+            products = four_dots(theirs, min(source, len(theirs) - 1), vectors, first)
+            for n in range(min(len(rows) - first, 4)):
+                out[first + n, j] = weights[j] * products[n]

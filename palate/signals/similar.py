@@ -16,7 +16,6 @@ from palate.kernels.compile import Doubles, Floats, Ints, Records, kernel
 from palate.kernels.linear import dot
 from palate.lists.candidates import ALL_SCORED, Candidates, Headed, Ranking, best_first, scan
 from palate.signals.scorer import Scorer
-from palate.signals.terms import TAG
 
 _RATING_SHARE = 0.3
 _BEHAVIOUR_SHARE = 0.75
@@ -30,9 +29,7 @@ def alike(scorer: Scorer, row: int, eligible: Bits) -> Ranking:
     """Scored from -1 to 1. Beyond the closest by either measure, only behaviour counts."""
     rating, picks, content = scorer.rating, scorer.picks, scorer.content
     tables = rating.factors, rating.items, picks.vectors, picks.items
-    view = content.view_of_item(row)
-    terms = scorer.model.content.vocabulary[view[0].keys[1:]].tolist()
-    kinds = len({term >= TAG for term in terms})
+    kinds = content.kinds(row)
     weight = _BEHAVIOUR_SHARE * _trust(rating.items["count"][row].item()) if kinds else 1.0
 
     def by_behaviour(among: Bits, count: int) -> Candidates:
@@ -43,12 +40,14 @@ def alike(scorer: Scorer, row: int, eligible: Bits) -> Ranking:
     if not kinds and searched is eligible:
         return by_behaviour
     closest = by_behaviour(searched, len(rows_if_few(eligible, ALL_SCORED)) or _BY_BEHAVIOUR)
-    found = [closest.rows, content.propose(view, eligible)]
+    found = closest.rows
     if searched is not eligible:  # What a rare item is chosen with may be as rare.
-        found += [each.of_item(row)["key"] for each in (scorer.after, scorer.before)]
-    pool = np.concatenate(found)
+        found = np.concatenate(
+            [found, *(s.of_item(row)["key"] for s in (scorer.after, scorer.before))]
+        )
+    pool, cosines = content.likeness(row, only_rows(eligible, found), eligible)
     rows, scores = by_behaviour(only_rows(eligible, pool), max(len(pool), 1))
-    described = np.minimum(np.add(*content.likeness(view, rows)) / max(kinds, 1), 1)
+    described = np.minimum(cosines[pool.searchsorted(rows)] / max(kinds, 1), 1)
     scores += (1 - weight * _trust(rating.items["count"][rows])) * described**2
     ahead = scores >= closest.scores.min(initial=np.inf)
     return Headed(best_first(rows[ahead], scores[ahead]), by_behaviour)

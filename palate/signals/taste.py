@@ -1,24 +1,23 @@
-"""The pick model and the rating model, as the ranker sees them."""
+"""The pick model, as the ranker sees it."""
 
 import math
 
 import numpy as np
 
-from palate.kernels.best import offer
+from palate.kernels.best import keep_best
 from palate.kernels.bits import Bits, following
-from palate.kernels.compile import Floats, Ints, Records, f32, kernel
-from palate.kernels.linear import dot
+from palate.kernels.compile import Floats, Ints, Records, f32, step
+from palate.kernels.linear import add_row, dot, four_dots
 from palate.kernels.spread import READINGS
 from palate.signals.picks import PickSignal
-from palate.signals.rating.link import like_probability
-from palate.signals.rating.predict import latent_score
-from palate.signals.rating.signal import RatingSignal
-from palate.signals.signal import Profile, Signal, weighted_products, weights_by_item
+from palate.signals.signal import Profile, Signal, Sources, weighted_products, weights_by_item
 
 _PROPOSED = 60
-_SCANNED = 3_000
+_SCANNED, _AT_A_TIME, _PATIENCE = 3_000, 300, 100
 _RECENT_SHARE = 0.5
 _TINY = 1e-12
+
+_View = tuple[Floats, Floats, Records, int, float, float, int]
 
 
 class Taste(Signal):
@@ -30,114 +29,70 @@ class Taste(Signal):
     def __init__(self, picks: PickSignal) -> None:
         self._picks = picks
 
-    def propose(self, view: Profile, eligible: Bits) -> Ints:
-        picks = self._picks
-        given = *view.picks, picks.vectors, picks.items, picks.rated_items
-        history = view.history
+    def view(self, user: Profile, at: float) -> _View:
+        picks, own, history = self._picks, user.picks, user.history
         has_order = history.visits > 1 or history.visit_start < history.last_time
-        return _nearest(*given, _RECENT_SHARE * has_order, eligible)
-
-    def describe(self, view: Profile, rows: Ints, out: Floats) -> None:
-        _describe(*view.picks, self._picks.vectors, self._picks.items, rows, out)
-
-    def credit(self, user: Profile, sources: Ints, shares: Floats, rows: Ints) -> Floats:
-        history, picks = user.history, self._picks
-        weights = weights_by_item(history, sources, len(history.latest))
-        weights += shares / np.float32(math.sqrt(max(history.items, 1)))
-        weights *= picks.items["weight"][sources]
-        return weighted_products(picks.vectors, rows, picks.vectors, sources, weights)
+        numbers = picks.rated_items, _RECENT_SHARE * has_order, own.popularity_weight, history.items
+        return own.readings, picks.vectors, picks.items, *numbers
 
 
-class Liking(Signal):
-    FEATURES = ("like", "like against a stranger")
+@step
+def propose(view: _View, eligible: Bits) -> Ints:
+    """The nearest to a blend of the whole history and the recent one.
 
-    def __init__(self, rating: RatingSignal) -> None:
-        self._rating = rating
-
-    def describe(self, view: Profile, rows: Ints, out: Floats) -> None:
-        rating = self._rating
-        _likes(
-            *view.rating,
-            rating.stranger.vector,
-            rating.factors,
-            rating.items,
-            rating.link,
-            rows,
-            out,
-        )
-
-
-@kernel
-def _nearest(
-    picked: Floats,
-    norm: float,
-    popularity_weight: float,
-    readings: Floats,
-    vectors: Floats,
-    items: Records,
-    rated_items: int,
-    recent_share: float,
-    eligible: Bits,
-) -> Ints:
-    """To a blend of the whole history and the recent one.
-
-    Rows fall in norm, so those that it leaves out are unlikely to win. It also scans the newest.
+    Rows fall in norm, so it leaves them after a run in which none comes near. It also scans the
+    newest.
     """
-    rows, scores = np.empty(_PROPOSED, np.int32), np.empty(_PROPOSED)
-    recent = readings[1] * f32(recent_share / (math.sqrt(dot(readings, 1, readings[1])) + _TINY))
-    blend = recent + picked * f32((1 - recent_share) / (norm + _TINY))
-    length, newest = math.sqrt((blend * blend).sum()), 64 * len(eligible) - _SCANNED
-    row, found, worst, left = following(eligible, -1), 0, 0.0, _SCANNED
+    readings, vectors, items, rated_items, recent_share, _, _ = view
+    blend = np.zeros((1, vectors.shape[1]), np.float32)
+    for reading, share in ((1, recent_share), (READINGS, 1 - recent_share)):
+        add_row(blend[0], share / (_length(readings, reading) + _TINY), readings, reading)
+    rows, scores = np.empty(_AT_A_TIME, np.int32), np.empty(_AT_A_TIME, np.float32)
+    length, newest, direction = _length(blend, 0), 64 * len(eligible) - _SCANNED, blend[0]
+    row, found, worst, left, idle = following(eligible, -1), 0, f32(0), _SCANNED, 0
     while row >= 0:
-        if length * items[row].norm <= worst or not left:
+        is_spent = not left or (idle > _PATIENCE and row < rated_items)
+        if is_spent or length * items[row].norm <= worst:
             if row < rated_items:
                 row, left = max(rated_items, newest) - 1, _SCANNED
         else:
-            left, score = left - 1, dot(vectors, row, blend)
-            if score > worst:
-                found, worst = offer(rows, scores, found, row, score)
-                worst = max(worst, 0.0)
+            rows[found], scores[found] = row, dot(vectors, row, direction)
+            is_near = scores[found] > worst
+            found, left, idle = found + is_near, left - 1, (idle + 1) * (not is_near)
+            if found == (_AT_A_TIME // 2 if worst else _AT_A_TIME):
+                found = keep_best(rows, scores[:found], _PROPOSED)
+                worst = scores[0]
+                for j in range(found):
+                    worst = min(worst, scores[j])
         row = following(eligible, row)
-    return rows[:found]
+    return rows[: keep_best(rows, scores[:found], _PROPOSED)]
 
 
-@kernel
-def _describe(
-    picked: Floats,
-    norm: float,
-    popularity_weight: float,
-    readings: Floats,
-    vectors: Floats,
-    items: Records,
-    rows: Ints,
-    out: Floats,
-) -> None:
-    for reading in range(READINGS):
-        vector = readings[reading]
-        length = f32(math.sqrt(dot(readings, reading, vector)))
-        for j, row in enumerate(rows):
-            out[reading, j] = score = dot(vectors, row, vector)
-            out[READINGS + reading, j] = score / (length * items[row].norm + f32(_TINY))
+@step
+def describe(view: _View, rows: Ints, out: Floats) -> None:
+    readings, vectors, items, _, _, popularity_weight, _ = view
+    lengths = np.empty(READINGS + 1, np.float32)
+    for reading in range(READINGS + 1):
+        lengths[reading] = _length(readings, reading)
     for j, row in enumerate(rows):
-        score = dot(vectors, row, picked)
-        out[2 * READINGS, j] = score + popularity_weight * items[row].popularity
-        out[2 * READINGS + 1, j] = score / (norm * items[row].norm + _TINY)
+        scores, norm = four_dots(vectors, row, readings, 0), items[row].norm
+        for reading in range(READINGS):
+            out[reading, j] = scores[reading]
+            out[READINGS + reading, j] = scores[reading] / (lengths[reading] * norm + f32(_TINY))
+        out[2 * READINGS, j] = scores[READINGS] + popularity_weight * items[row].popularity
+        out[2 * READINGS + 1, j] = scores[READINGS] / (lengths[READINGS] * norm + f32(_TINY))
 
 
-@kernel
-def _likes(
-    x: Floats,
-    noise: float,
-    variance: float,
-    stranger: Floats,
-    factors: Floats,
-    items: Records,
-    links: Records,
-    rows: Ints,
-    out: Floats,
-) -> None:
-    link = links[0]
-    for j, row in enumerate(rows):
-        score, inverse_std = latent_score(row, x, noise, variance, factors, items, link)
-        out[0, j] = like_probability(score, inverse_std, link)
-        out[1, j] = score - items[row].offset - dot(factors, row, stranger) - x[-1] + stranger[-1]
+@step
+def credit(view: _View, sources: Sources, rows: Ints, out: Floats) -> None:
+    _, vectors, items, _, _, _, known = view
+    own, shares, contacts, _ = sources
+    weights = weights_by_item(sources, len(contacts))
+    for j, source in enumerate(own):
+        weights[j] = (weights[j] + shares[j] / math.sqrt(max(known, 1))) * items[source].weight
+    weighted_products(vectors, rows, vectors, own, weights, out)
+
+
+@step
+def _length(table: Floats, row: int) -> float:
+    return math.sqrt(dot(table, row, table[row]))

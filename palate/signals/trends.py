@@ -13,7 +13,7 @@ import numpy as np
 from palate.activity import UNDATED
 from palate.artefacts.part import Part, with_room
 from palate.kernels.bits import Bits
-from palate.kernels.compile import Floats, Ints, Records, brief_kernel
+from palate.kernels.compile import Floats, Ints, Records, step
 from palate.lists.candidates import Candidates, scan
 from palate.scale import Scale
 from palate.signals.decayed import (
@@ -26,14 +26,15 @@ from palate.signals.decayed import (
     most_counted,
     new_clock,
 )
-from palate.signals.history import RECENT, History
+from palate.signals.history import RECENT
 from palate.signals.signal import Profile, Signal
 
 SHORTEST_HALF_LIFE = 100
 POPULARITY = "likes ever"
 LATELY = tuple(f"likes lately {rate}" for rate in range(1, RATES))
 _TRENDING_RATE = 1
-_PROPOSED = np.array([15, 0, 25, 0, 20, 15], np.int32)
+_PROPOSED = (15, 0, 25, 0, 20, 15)
+_View = tuple[Records, Records, Ints, Ints]
 
 
 @dataclass(frozen=True)
@@ -88,15 +89,15 @@ class TrendSignal(Signal):
         news = arrivals[arrivals["time"] >= self._horizon]
         count_arrivals(self.both, news, scale, self._established)
 
-    def view(self, user: Profile, at: float) -> tuple[Tally, History]:
-        return self.both[user.history.items >= self._established], user.history
+    def view(self, user: Profile, at: float) -> _View:
+        return *self._tally_for(user), user.history.latest
 
-    def propose(self, view: tuple[Tally, History], eligible: Bits) -> Ints:
-        return leading(view[0].tallies, view[0].leaders, _PROPOSED, eligible)
+    def _tally_for(self, user: Profile) -> Tally:
+        return self.both[user.history.items >= self._established]
 
     def trending(self, user: Profile, eligible: Bits, size: int) -> Candidates:
         """Scored by their share of the latest likes."""
-        tallies, clock, leaders = self.view(user, 0)[0]
+        tallies, clock, leaders = self._tally_for(user)
         found = scan(most_counted, size, tallies, leaders, _TRENDING_RATE, EXACTLY, eligible)
         return found._replace(scores=found.scores / max(clock["totals"][0, _TRENDING_RATE], 1e-30))
 
@@ -109,14 +110,16 @@ class TrendSignal(Signal):
         likes: Floats = self.both[1].tallies["counts"][rows, -1]
         return likes
 
-    def describe(self, view: tuple[Tally, History], rows: Ints, out: Floats) -> None:
-        (tallies, clock, _), history = view
-        _describe(tallies, clock, history.latest, rows, out)
+
+@step
+def propose(view: _View, eligible: Bits) -> Ints:
+    return leading(view[0], view[2], np.array(_PROPOSED, np.int32), eligible)
 
 
-@brief_kernel
-def _describe(tallies: Records, clocks: Records, latest: Ints, rows: Ints, out: Floats) -> None:
+@step
+def describe(view: _View, rows: Ints, out: Floats) -> None:
     """Everything is a share of the log, so that it means the same as the log grows."""
+    tallies, clocks, _, latest = view
     clock = clocks[0]
     now, ever = max(clock.now, 1), RATES - 1
     for rate in range(RATES):
@@ -133,5 +136,6 @@ def _describe(tallies: Records, clocks: Records, latest: Ints, rows: Ints, out: 
         popularity += math.log((tally.counts[ever] + 1) / now)
         age += (clock.now - tally.first) / now if tally.counts[ever] else 0
     seen = min(len(latest), RECENT)
-    out[RATES + 2] = math.exp(popularity / seen) if seen else 0
-    out[RATES + 3] = age / max(seen, 1)
+    popularity, age = math.exp(popularity / seen) if seen else 0, age / max(seen, 1)
+    for j in range(len(rows)):
+        out[RATES + 2, j], out[RATES + 3, j] = popularity, age

@@ -17,7 +17,7 @@ from palate.store.database import Database
 from palate.store.members import tally
 from palate.store.names import EVERY_LIST, no_such_scenario, read_names, save_scenario
 from palate.store.state import mark_names_changed
-from palate.store.tables import experiments, members
+from palate.store.tables import IS_RUNNING, experiments, members
 
 
 def start_experiment(db: Database, new: NewExperiment) -> Experiment:
@@ -111,13 +111,11 @@ def list_experiments(db: Database) -> Experiments:
 
 def running_experiments(db: Database) -> list[Any]:
     with db.read() as connection:
-        return list(
-            connection.execute(select(experiments).where(experiments.c.stopped_at.is_(None)))
-        )
+        return list(connection.execute(select(experiments).where(IS_RUNNING)))
 
 
 def set_arm_version(connection: Connection, salt: int, arm: str, version: int) -> None:
-    own = experiments.c.salt == salt, experiments.c.stopped_at.is_(None)
+    own = experiments.c.salt == salt, IS_RUNNING
     if (before := connection.scalar(select(experiments.c.versions).where(*own))) is not None:
         connection.execute(update(experiments).where(*own).values(versions=before | {arm: version}))
 

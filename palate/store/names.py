@@ -10,7 +10,7 @@ from palate.contract.admin import Scenario
 from palate.errors import Conflict, InvalidInput, NotFound
 from palate.store.database import Database, Write
 from palate.store.state import mark_names_changed, read_types
-from palate.store.tables import attribute_names, experiments, scenarios
+from palate.store.tables import IS_RUNNING, attribute_names, experiments, scenarios
 
 EVERY_LIST = "*"
 """The scenario of this name lies beneath all lists."""
@@ -28,9 +28,7 @@ class Names(NamedTuple):
 def read_names(connection: Connection) -> Names:
     saved = connection.execute(select(scenarios).order_by(scenarios.c.name))
     by_name = {row.name: row.options for row in saved}
-    running = connection.execute(
-        select(experiments).where(experiments.c.stopped_at.is_(None))
-    ).all()
+    running = connection.execute(select(experiments).where(IS_RUNNING)).all()
     attributes = set(connection.scalars(select(attribute_names)))
     return Names(read_types(connection), attributes, by_name, running)
 
@@ -72,7 +70,9 @@ def save_scenario(write: Write, name: str, options: dict[str, Any]) -> None:
 
 
 def get_scenario(db: Database, name: str) -> Scenario:
-    if (options := get_names(db).scenarios.get(name)) is None:
+    with db.read() as connection:
+        options = connection.scalar(select(scenarios.c.options).where(scenarios.c.name == name))
+    if options is None:
         raise NotFound(no_such_scenario(name))
     return Scenario(name=name, options=options)
 

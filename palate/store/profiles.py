@@ -58,7 +58,7 @@ class ProfileReader:
         dismissed = f"SELECT DISTINCT item_key FROM palate_events {own} AND type_key = {DISMISS}"
         histories = (
             if_stale(
-                f"palate_ratings {own}", "item_key", f"coalesce(rated_at, {UNDATED})", "rating"
+                f"palate_ratings {own}", "item_key", f"coalesce(rated_at, {int(UNDATED)})", "rating"
             ),
             if_stale(f"({latest}) AS latest", *events.split(", ")),
             if_stale(f"({dismissed}) AS dismissed", "item_key"),

@@ -33,10 +33,14 @@ def _counter(name: str) -> Column[int]:
     return Column(name, BigInteger, nullable=False, server_default="0")
 
 
+def _key(name: str, kind: type[Integer] | type[Text] = Integer) -> Column[object]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
 state = Table(
     "palate_state",
     metadata,
-    Column("instance", Text, primary_key=True),
+    _key("instance", Text),
     Column("revision", BigInteger, nullable=False),
     Column("catalogue_revision", BigInteger, nullable=False),
     Column("ratings_written", BigInteger, nullable=False),
@@ -62,7 +66,7 @@ state = Table(
 users = Table(
     "palate_users",
     metadata,
-    Column("key", Integer, primary_key=True, autoincrement=False),
+    _key("key"),
     Column("id", Text, nullable=False),
     Column("attributes", JSON(none_as_null=True)),
     Column("revision", BigInteger, nullable=False),
@@ -73,7 +77,7 @@ users = Table(
 items = Table(
     "palate_items",
     metadata,
-    Column("key", Integer, primary_key=True, autoincrement=False),
+    _key("key"),
     Column("id", Text),
     Column("title", Text),
     Column("genres", JSON(none_as_null=True)),
@@ -90,20 +94,20 @@ items = Table(
 )
 
 # Without letter case. A name outlives its last item, so that no filter starts to fail.
-attribute_names = Table("palate_attribute_names", metadata, Column("name", Text, primary_key=True))
+attribute_names = Table("palate_attribute_names", metadata, _key("name", Text))
 
 scenarios = Table(
     "palate_scenarios",
     metadata,
-    Column("name", Text, primary_key=True),
+    _key("name", Text),
     Column("options", JSON, nullable=False),
 )
 
 ratings = Table(
     "palate_ratings",
     metadata,
-    Column("user_key", Integer, primary_key=True, autoincrement=False),
-    Column("item_key", Integer, primary_key=True, autoincrement=False),
+    _key("user_key"),
+    _key("item_key"),
     Column("rating", _Number, nullable=False),
     Column("rated_at", _Number),
     Index("palate_ratings_item", "item_key"),
@@ -114,7 +118,7 @@ ratings = Table(
 event_types = Table(
     "palate_event_types",
     metadata,
-    Column("key", Integer, primary_key=True, autoincrement=False),
+    _key("key"),
     Column("id", Text, nullable=False),
     Column("name", Text, nullable=False),
 )
@@ -123,11 +127,11 @@ _dismissed = text(f"type_key = {DISMISS}")
 events = Table(
     "palate_events",
     metadata,
-    Column("user_key", Integer, primary_key=True, autoincrement=False),
+    _key("user_key"),
     # Whole, so that an event sent again is exactly equal. UNDATED if it has no time.
-    Column("microsecond", BigInteger, primary_key=True, autoincrement=False),
-    Column("item_key", Integer, primary_key=True, autoincrement=False),
-    Column("type_key", Integer, primary_key=True, autoincrement=False),
+    _key("microsecond", BigInteger),
+    _key("item_key"),
+    _key("type_key"),
     Column("value", Double),
     Column("list_id", Text),
     Index("palate_events_item", "item_key", "user_key"),
@@ -145,14 +149,14 @@ events = Table(
 arrivals = Table(
     "palate_arrivals",
     metadata,
-    Column("written", BigInteger, primary_key=True, autoincrement=False),
+    _key("written", BigInteger),
     Column("arrivals", LargeBinary, nullable=False),
 )
 
 imports = Table(
     "palate_imports",
     metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
+    _key("id"),
     Column("name", Text, nullable=False),
     Column("fingerprint", Text),
     Column("status", Text, nullable=False),
@@ -168,10 +172,10 @@ imports = Table(
 undo = Table(
     "palate_undo",
     metadata,
-    Column("import_id", Integer, primary_key=True, autoincrement=False),
-    Column("kind", Text, primary_key=True),
-    Column("owner", Text, primary_key=True),
-    Column("revision", BigInteger, primary_key=True, autoincrement=False),
+    _key("import_id"),
+    _key("kind", Text),
+    _key("owner", Text),
+    _key("revision", BigInteger),
     Column("removed", LargeBinary),
     Column("added", LargeBinary),
 )
@@ -179,7 +183,7 @@ undo = Table(
 jobs = Table(
     "palate_jobs",
     metadata,
-    Column("id", Integer, primary_key=True, autoincrement=False),
+    _key("id"),
     Column("kind", Text, nullable=False),
     Column("request", JSON, nullable=False),
     Column("scheduled", Boolean, nullable=False),
@@ -201,7 +205,7 @@ jobs = Table(
 versions = Table(
     "palate_versions",
     metadata,
-    Column("version", Integer, primary_key=True, autoincrement=False),
+    _key("version"),
     Column("folder", Text, nullable=False),
     Column("checksum", Text, nullable=False),
     Column("summary", JSON, nullable=False),
@@ -209,10 +213,6 @@ versions = Table(
     Column("created_at", Double, nullable=False),
     Column("load_error", Text),
 )
-
-
-def _key(name: str, kind: type[Integer] | type[Text] = Integer) -> Column[object]:
-    return Column(name, kind, primary_key=True, autoincrement=False)
 
 
 def _total(name: str) -> Column[int]:
@@ -268,6 +268,8 @@ experiments = Table(
 )
 
 # By id, since a user may get a list before anything of theirs is stored.
+IS_RUNNING = experiments.c.stopped_at.is_(None)
+
 members = Table(
     "palate_members",
     metadata,

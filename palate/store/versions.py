@@ -8,7 +8,7 @@ from palate.contract.admin import Version, Versions, VersionSummary
 from palate.errors import Conflict, NotFound
 from palate.store.database import Database
 from palate.store.state import State, next_decision, read_state
-from palate.store.tables import experiments, state, versions
+from palate.store.tables import IS_RUNNING, experiments, state, versions
 
 FOR_AN_ARM = "It was trained for an arm of an experiment."
 _DAY = 86_400
@@ -76,7 +76,7 @@ def adopt(connection: Connection, number: int, pinned: Any = False) -> None:
 
 
 def _in_experiments(connection: Connection) -> set[int]:
-    running = select(experiments.c.versions).where(experiments.c.stopped_at.is_(None))
+    running = select(experiments.c.versions).where(IS_RUNNING)
     return {number for by_arm in connection.scalars(running) for number in by_arm.values()}
 
 

@@ -92,7 +92,6 @@ def test_the_lowest_declared_versions_work(venv, spawn, settings, postgres_url, 
     venv.install("--resolution", "lowest-direct", "--requirement", ROOT / "pyproject.toml")
     venv.install("--no-deps", ROOT)
     command, env = venv.folder / "bin/palate", environment(settings, database_url=postgres_url)
-    env["NUMBA_OPT"] = "0"  # It all has to be compiled, and nothing here is timed.
     rows = (f"u{n % 23},i{n % 29},{1 + n % 5},2024-01-{1 + n % 28:02}\n" for n in range(400))
     (tmp_path / "ratings.csv").write_text("".join(rows))
     for arguments in [
@@ -110,7 +109,7 @@ def test_the_lowest_declared_versions_work(venv, spawn, settings, postgres_url, 
         assert eventually(lambda path=path: http.get(path).is_success)
     call = f"from palate import Client; print(Client('{http.base_url}', 'api-key').rate(1, 1, 1))"
     assert venv.run(call) == "stored=1 ignored=0"
-    check_demo(spawn, [command], environment(settings) | {"NUMBA_OPT": "0"}, tmp_path)
+    check_demo(spawn, [command], environment(settings), tmp_path)
 
 
 @pytest.mark.parametrize("platform", ["x86_64-apple-darwin", "aarch64-apple-darwin", "windows"])

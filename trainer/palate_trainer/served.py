@@ -6,8 +6,8 @@ from palate.activity import DISMISS, LATEST_EVENTS
 from palate.artefacts.model import Model
 from palate.kernels.compile import Records
 from palate.lists.path import find_eligible
-from palate.lists.pool import Pool, gather
-from palate.lists.query import Query
+from palate.lists.pool import gather
+from palate.lists.query import Pool, Query
 from palate.lists.shelves import Shelves
 from palate.signals.history import Past, Rated
 from palate.signals.rating.predict import PREDICTION

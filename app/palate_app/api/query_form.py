@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.types import Scope
 
-from palate.errors import InvalidInput
+from palate.errors import invalid_field
 
 _WITH_IDS = re.compile(r"(/user|/item)s/\{id\}(/\w+)?(/\{item\})?")
 _PLURAL = {"user": "/users", "item": "/items"}
@@ -29,8 +29,7 @@ def to_path_form(scope: Scope) -> None:
 def _segment(pairs: list[tuple[str, str, str]], wanted: str) -> str:
     given = [value for name, _, value in pairs if name == wanted]
     if len(given) != 1 or not given[0]:
-        message = "give it once in the query"
-        raise InvalidInput(f"{wanted}: {message}", [{"field": wanted, "message": message}])
+        raise invalid_field(wanted, "give it once in the query")
     return given[0].replace("+", "%20").replace("/", "%2F")
 
 

@@ -11,12 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
 from palate.contract import limits
-from palate.contract.schemas import ListFilters, ListOptions, Pair, SimilarOptions, Visitor
+from palate.contract.schemas import ListFilters, ListOptions, Pair, SimilarOptions
 from palate.errors import Unavailable, overloaded
 from palate.settings import Settings
 from palate.signals.signal import Profile
@@ -117,21 +117,15 @@ class Service:
     async def similar(self, item: str, options: SimilarOptions, counts: bool = True) -> Answer:
         return await self._list(Recommender.similar, item, options.user, options, counts)
 
-    async def top_for_visitor(self, visitor: Visitor, counts: bool = True) -> Answer:
-        if not (visitor.ratings or visitor.events or visitor.attributes):
-            return await self.top(visitor.user, visitor, counts)
-        return await self._list(None, None, visitor.user, visitor, counts)
-
     async def _list(
         self,
-        make: Callable[..., Made] | None,
+        make: Callable[..., Made],
         subject: str | None,
         user: str | None,
         given: ListFilters,
         counts: bool,
     ) -> Answer:
-        """Without `make`, it is for the history in the request."""
-        asked = user if user and make else _NOBODY
+        asked = user or _NOBODY
         recommender, profile = await self._current(asked)
         reader, arms = recommender.catalogue.options, self.live.arms
         if (entry := reader.entry(user, given.scenario)) and entry.trains:
@@ -141,10 +135,10 @@ class Service:
             elif own := arms.get((entry.experiment.salt, entry.arm["name"])):
                 recommender, profile = own, await self._arm_reads.submit((own, asked))
         options = reader.complete(given, entry)
-        if make is None:
-            made = await self._aside(recommender.top_for_visitor, cast(Visitor, options))
-        elif recommender.is_light(options, profile):
+        if recommender.is_light(options, profile):
             made = make(recommender, subject, profile, options)
+            # A batch's lists are then made back to back, with the processor's caches warm.
+            await asyncio.sleep(0)
         else:
             made = await self._aside(make, recommender, subject, profile, options)
         if entry and user and counts:

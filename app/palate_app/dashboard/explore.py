@@ -4,7 +4,7 @@ from typing import Any
 
 from anyio.from_thread import run
 
-from palate.contract.schemas import ItemBody, ListOptions, SimilarOptions, Visitor
+from palate.contract.schemas import ItemBody, SimilarOptions, Visitor
 from palate.errors import InvalidInput, checked
 from palate.store import events, items, names, ratings, users
 from palate.store.state import get_state
@@ -49,15 +49,12 @@ def _history(service: Service, address: Form) -> dict[str, Any]:
 
 def _list(service: Service, address: Form, rated: dict[str, str]) -> Any:
     given = address.list_options() | {"explain": True, "scenario": address["scenario"] or None}
-    if not rated:
-        return run(service.top, address["user"] or None, checked(ListOptions, given), False)
+    user = address["user"] or None
     try:
         given["ratings"] = [{"item": item, "rating": float(stars)} for item, stars in rated.items()]
     except ValueError:
         raise InvalidInput("A rating in the address is not a number.") from None
-    return run(
-        service.top_for_visitor, checked(Visitor, given | {"user": address["user"] or None}), False
-    )
+    return run(service.top, user, checked(Visitor, given | {"user": user}), False)
 
 
 def _similar(service: Service, item: str, kind: str) -> Any:

@@ -58,9 +58,7 @@ def place_order(db: Database, settings: Settings, options: ListOptions) -> Order
 def _loaded(order: Order) -> tuple[Database, Meter, Recommender]:
     db = open_database(order.settings)
     version, meter = get_version(db, order.version), Meter(db)
-    model = Model.from_artefact(
-        ArtefactStore(order.settings).read(version.folder, version.checksum)
-    )
+    model = Model.read(ArtefactStore(order.settings), version)
     return db, meter, Recommender(db, ProfileReader(db), order.instance, version, model, 0, meter)
 
 

@@ -108,7 +108,7 @@ class LiveModel:
 
     def _load(self, version: Version, instance: str, place: str = "models") -> Recommender:
         try:
-            model = Model.from_artefact(self.artefacts.read(version.folder, version.checksum))
+            model = Model.read(self.artefacts, version)
         except DamagedArtefact as error:
             with suppress(Unavailable):
                 set_load_error(self._db, version, str(error))  # The trainer will replace it.

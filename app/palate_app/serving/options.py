@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from palate.contract.measuring import Experiment, NewExperiment
 from palate.contract.schemas import ListFilters, SavedOptions, Visitor, combined
-from palate.errors import InvalidInput
+from palate.errors import invalid_field
 from palate.lists.conditions import (
     ADDED_AT,
     GENRE,
@@ -66,22 +66,23 @@ class OptionReader:
         """An arm's options lie above the scenario that its experiment names, and beneath others."""
         if not (options.scenario or entry or EVERY_LIST in self.names.scenarios):
             return options
+        if (
+            isinstance(options, Visitor)
+            or len(options.exclude) + len(options.candidates or ()) > 100
+        ):
+            return self._layered(options, entry)
         key = id(options), entry and (entry.experiment.salt, entry.place)
         if (found := self._completed.get(key)) is None:
             if len(self._completed) >= _REMEMBERED:
                 self._completed.clear()
             # The request's own are kept too, so that no other object takes their id.
             found = self._completed[key] = options, self._layered(options, entry)
-            if len(options.exclude) + len(options.candidates or ()) > 100 or isinstance(
-                options, Visitor
-            ):
-                self._completed.pop(key, None)
         return cast(_Options, found[1])
 
     def _layered(self, options: _Options, entry: Entry | None) -> _Options:
         saved = self.names.scenarios
         if options.scenario and options.scenario not in saved:
-            raise _invalid("scenario", no_such_scenario(options.scenario))
+            raise invalid_field("scenario", no_such_scenario(options.scenario))
         layers = [saved.get(EVERY_LIST, {}), saved.get(options.scenario or "", {})]
         if entry:
             layers.insert(2 if entry.experiment.design["scenario"] else 1, entry.arm["options"])
@@ -92,7 +93,7 @@ class OptionReader:
     def checked(self, options: SavedOptions) -> dict[str, Any]:
         """Those that are set, if they can be saved."""
         if options.scenario is not None:
-            raise _invalid("scenario", "saved options cannot name a scenario")
+            raise invalid_field("scenario", "saved options cannot name a scenario")
         self.conditions(options)
         self.rules(options)
         return options.model_dump(exclude_unset=True)
@@ -113,15 +114,15 @@ class OptionReader:
         except ValueError:
             factor = 0
         if not 1 / _STRONGEST_BOOST <= factor <= _STRONGEST_BOOST:
-            raise _invalid("boost", "give a factor above 0 and a condition: 2:brand = 'Acme'")
+            raise invalid_field("boost", "give a factor above 0 and a condition: 2:brand = 'Acme'")
         return factor, read_condition("boost", text, self._attributes, text.index(":") + 1)
 
     def _cap(self, text: str) -> tuple[str, int]:
         name, _, most = (part.strip() for part in text.rpartition(":"))
         if not (name and most.isdecimal() and len(most) < 10 and int(most)):
-            raise _invalid("max_per", "give an attribute and a count from 1: brand:2")
+            raise invalid_field("max_per", "give an attribute and a count from 1: brand:2")
         if (name := fold_name(name.strip('"'))) not in self._attributes:
-            raise _invalid("max_per", unknown_name(name))
+            raise invalid_field("max_per", unknown_name(name))
         return name, int(most)
 
 
@@ -130,7 +131,3 @@ def start_experiment(db: Database, new: NewExperiment) -> Experiment:
     for arm in new.arms:
         reader.checked(arm.options)
     return experiments.start_experiment(db, new)
-
-
-def _invalid(field: str, message: str) -> InvalidInput:
-    return InvalidInput(f"{field}: {message}", [{"field": field, "message": message}])

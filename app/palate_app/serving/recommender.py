@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,10 +18,10 @@ from palate.contract.schemas import (
     Visitor,
 )
 from palate.errors import Conflict
-from palate.kernels.compile import Ints
+from palate.kernels.compile import Ints, Records
 from palate.list_ids import ListIds, day_of
 from palate.lists.conditions import GENRE, Condition
-from palate.lists.explain import Reason, explain
+from palate.lists.explain import explain
 from palate.lists.path import make_list
 from palate.lists.query import Query, Rules
 from palate.lists.rankers import RANKERS
@@ -35,7 +35,7 @@ from palate.store.state import get_state
 from palate_app.serving.catalogue import Catalogue
 from palate_app.serving.meter import Meter
 from palate_app.serving.profiles import Profiles
-from palate_app.serving.visitors import with_visit
+from palate_app.serving.visitors import brings_history, with_visit
 
 Answer = dict[str, Any]
 
@@ -121,6 +121,7 @@ class Recommender:
             (self._scorer.size <= _LIGHT_CATALOGUE or not _scans(options))
             and options.n + options.offset <= _LIGHT_LIST
             and not (options.seen_as or options.candidates or options.diversity)
+            and not brings_history(options)
             and sum(map(len, options.filter + options.boost)) <= _LIGHT_CONDITIONS
             and (profile.history.items <= 500 or not getattr(options, "explain", False))
         )
@@ -129,6 +130,8 @@ class Recommender:
         """The options' scenario has been filled in."""
         if options.rank_by == "rating":
             self._require_ratings()
+        if brings_history(options):
+            profile = self._with_visit(cast(Visitor, options))
         query = self._query(user, profile, options, options.rank_by)
         rows, scores, predicted = listed = make_list(self._scorer, self.catalogue.shelves, query)
         ids, titles = self.catalogue.ids, self.catalogue.titles
@@ -148,19 +151,15 @@ class Recommender:
             )
         ]
         if options.explain:
-            for item, (because, why) in zip(
-                items, explain(self._scorer, query, listed), strict=True
-            ):
-                item["because"], item["why"] = self._reasons(because), why
+            self._add_reasons(items, *explain(self._scorer, query, listed))
         return Made({"user": user, "basis": profile.basis}, rows, items)
 
-    def top_for_visitor(self, visitor: Visitor) -> Made:
+    def _with_visit(self, visitor: Visitor) -> Profile:
         self._scorer.scale.check([given["rating"] for given in visitor.ratings])
         stored, attributes = self.profiles.past(visitor.user) if visitor.user else (NO_PAST, {})
         names = self.catalogue.row_of_id, self.catalogue.options.type_keys
         past = with_visit(stored, visitor, *names, _or_now(visitor.at))
-        profile = self._scorer.profile(past, attributes | (visitor.attributes or {}))
-        return self.top(visitor.user, profile, visitor)
+        return self._scorer.profile(past, attributes | (visitor.attributes or {}))
 
     def similar(self, item: str, profile: Profile, options: SimilarOptions) -> Made:
         catalogue, query = self.catalogue, self._query(options.user, profile, options, options.kind)
@@ -199,19 +198,21 @@ class Recommender:
             query.seen = "only"
         return query
 
-    def _reasons(self, reasons: list[Reason]) -> list[Answer]:
+    def _add_reasons(self, items: list[Answer], reasons: Records, tags: list[list[str]]) -> None:
         ids, titles = self.catalogue.ids, self.catalogue.titles
         types = self.catalogue.options.names.types
-        return [
-            {
-                "item": ids[int(row)],
-                "title": titles[int(row)],
-                "rating": rating if kind == RATING else None,
-                "type": types.get(int(kind)),
-                "contribution": contribution,
-            }
-            for row, kind, rating, contribution in reasons
-        ]
+        for item, why in zip(items, tags, strict=True):
+            item["because"], item["why"] = [], why
+        for place, row, kind, rating, contribution in reasons.tolist():
+            items[place]["because"].append(
+                {
+                    "item": ids[row],
+                    "title": titles[row],
+                    "rating": rating if kind == RATING else None,
+                    "type": types.get(kind),
+                    "contribution": contribution,
+                }
+            )
 
     def _require_ratings(self) -> None:
         if self._scorer.model.rating.is_blank:

@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 
 from palate.activity import DISMISS, RATING
-from palate.contract.schemas import Visitor, VisitorEvent, VisitorRating
+from palate.contract.schemas import ListFilters, Visitor, VisitorEvent, VisitorRating
 from palate.signals.history import Past
 
 _NEW_TYPE = 2**30
+
+
+def brings_history(options: ListFilters) -> bool:
+    return type(options) is Visitor and bool(
+        options.ratings or options.events or options.attributes
+    )
 
 
 def with_visit(

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from palate.kernels import best, linear, normal
+from palate.kernels import best, linear, normal, spread
 from palate.kernels.lanes import load, padded, prefetch, splat, splat_at, store, total
 from palate_trainer.numerics import randomness
 
@@ -123,3 +123,39 @@ def test_the_best_rows_are_kept_and_earlier_ones_win_ties(scores, count):
             kept, worst = offer(rows, kept_scores, kept, row, float(score))
     sort_best_first(rows, kept_scores, kept)
     assert list(rows[:kept]) == sorted(range(len(scores)), key=lambda row: -scores[row])[:count]
+
+
+keep_best, four_dots, spread_rows = map(called, (best.keep_best, linear.four_dots, spread.spread))
+
+
+@given(
+    st.lists(st.sampled_from([-1, -0.0, 0, 0.5, 2]) | st.floats(-1e6, 1e6, width=32), max_size=60),
+    st.integers(1, 20),
+)
+def test_the_best_above_zero_are_kept_in_their_order_and_the_earlier_win_ties(given, count):
+    rows, scores = np.arange(len(given), dtype=np.int32), np.array(given, f32)
+    wanted = sorted(sorted(rows[scores > 0].tolist(), key=lambda row: -given[row])[:count])
+    kept = keep_best(rows, scores, count)
+    assert (rows[:kept].tolist(), scores[:kept].tolist()) == (wanted, [given[n] for n in wanted])
+
+
+@given(width=SHAPES["width"], row=st.integers(0, 29), first=st.integers(0, 26))
+def test_four_dots_equal_a_product(width, row, first):
+    table = problem(width, 0)[0]
+    wanted = table[first : first + 4] @ table[row]
+    assert four_dots(table, row, table, first) == pytest.approx(wanted.tolist(), abs=1e-4)
+
+
+@given(st.lists(st.integers(0, 11), max_size=20), st.sampled_from([1, 4096]))
+def test_rows_are_added_up_though_their_keys_collide(sources, apart):
+    rng = np.random.default_rng(len(sources))
+    entries, ends = np.empty(100, spread.ENTRY), np.sort(rng.integers(101, size=11))
+    entries["key"], entries["weight"] = apart * rng.integers(30, size=100), rng.random(100)
+    spans, weights = np.int32(np.c_[ends[:-1], ends[1:]]), f32(rng.random((len(sources), 3)))
+    wanted = {}
+    for source, own in zip(sources, weights, strict=True):
+        for key, weight in entries[slice(*spans[source])].tolist() if source < 10 else ():
+            wanted[key] = wanted.get(key, 0) + weight * own
+    keys, values, _ = spread_rows(spans, entries, np.array(sources, np.int32), weights)
+    assert keys[1:].tolist() == list(wanted)
+    assert values == pytest.approx(np.array([np.zeros(3), *wanted.values()]), rel=1e-4)

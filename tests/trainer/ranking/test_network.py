@@ -40,3 +40,19 @@ def test_a_ranker_ignores_features_that_came_after_it():
     assert old.for_features(["b", "new", "a"]).score(features) == pytest.approx(
         old.score(features[[2, 0]])
     )
+
+
+@pytest.mark.parametrize("candidates", [0, 1, 8, 21])
+def test_the_compiled_network_equals_its_formula(candidates):
+    rng = np.random.default_rng(candidates)
+    shapes = (19, 5), 19, 19, 5, (5, candidates)
+    hidden, biases, output, direct, inputs = (rng.standard_normal(s, np.float32) for s in shapes)
+    ranker = Ranker(list("abcde"), np.zeros(5, SCALING), hidden, biases, output, direct, False)
+    layer, wanted = (
+        np.empty((19, candidates), np.float32),
+        (hidden @ inputs + biases[:, None]).clip(0),
+    )
+    assert ranker.forward(inputs, layer) == pytest.approx(
+        output @ wanted + direct @ inputs, abs=1e-4
+    )
+    assert layer == pytest.approx(wanted, abs=1e-4)

@@ -139,7 +139,7 @@ def _score_outgoing(
         version = get_version(db, state.live_version or 0)
         if (part := later_rows(version, data)) is None:
             return
-        model = Model.from_artefact(artefacts.read(version.folder, version.checksum))
+        model = Model.read(artefacts, version)
         with threadpool_limits(1):
             figures = score_live(version, model, part, run)
     except (LeaseLost, Stopping):

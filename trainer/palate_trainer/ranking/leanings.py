@@ -58,7 +58,7 @@ def _lean(
         lessons.gains[some],
         standardise(side_by_side(lessons.features[some]), ranker.scaling),
     )
-    scores = np.where(gains < 0, -np.inf, ranker.forward(inputs)[0].reshape(gains.shape))
+    scores = np.where(gains < 0, -np.inf, ranker.forward(inputs).reshape(gains.shape))
     values, wanted = inputs[feature].reshape(gains.shape) / per_std, np.maximum(gains, 0)
     ideal = np.sort(wanted)[:, : -_LIST - 1 : -1] @ discounts(_LIST)
 

@@ -40,7 +40,14 @@ def take_lessons(part: Round, served: Served, most: int, run: Run) -> Lessons:
         pool = served.pool(_query(served, question, rng))
         answers = served.row_of_column[log.columns[question.answers]], worth[question.answers]
         is_start[taken] = question.moment == "visit_start"
-        taken += _keep(*pool, *answers, rng.random(len(pool.rows)), features[taken], gains[taken])
+        taken += _keep(
+            pool.rows,
+            pool.features,
+            *answers,
+            rng.random(len(pool.rows)),
+            features[taken],
+            gains[taken],
+        )
     return Lessons(features[:taken], gains[:taken], is_start[:taken])
 
 

@@ -83,8 +83,8 @@ def _scaling(lessons: Lessons, features: list[str], rng: np.random.Generator) ->
 
 def _gradient(ranker: Ranker, features: Floats, gains: Floats) -> Floats:
     inputs = standardise(side_by_side(features), ranker.scaling)
-    scores, layer = ranker.forward(inputs)
-    scores = scores.reshape(gains.shape)
+    layer = np.empty((len(ranker.hidden), gains.size), np.float32)
+    scores = ranker.forward(inputs, layer).reshape(gains.shape)
     chances = np.exp(scores - scores.max(axis=1, keepdims=True)) * (gains >= 0)
     wanted = np.maximum(gains, 0)
     errors = chances / chances.sum(axis=1, keepdims=True) - wanted / wanted.sum(

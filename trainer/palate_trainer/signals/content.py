@@ -6,7 +6,7 @@ import numpy as np
 
 from palate.kernels.compile import Floats, Ints, Longs, Records
 from palate.kernels.spread import ENTRY
-from palate.signals.content import Content, flatten_terms, spans_of, weigh_terms
+from palate.signals.descriptions import Content, flatten_terms, spans_of, weigh_terms
 from palate_trainer.data.dataset import Dataset
 
 _POSTINGS = 60

@@ -9,7 +9,7 @@ import numpy as np
 from palate.kernels.best import offer
 from palate.kernels.compile import Floats, Ints, Longs, Records, kernel
 from palate.kernels.spread import ENTRY
-from palate.signals.content import spans_of
+from palate.signals.descriptions import spans_of
 from palate.signals.sequence import Neighbours
 from palate_trainer.data.dataset import Dataset
 from palate_trainer.data.log import places_by_owner

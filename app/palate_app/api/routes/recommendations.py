@@ -69,7 +69,7 @@ async def top_for_visitor(
     from_query = options.model_dump(exclude_unset=True)
     for name in from_query.keys() & {"genre", *schemas.ADDED_UP}:
         from_query[name] += getattr(visitor, name)
-    return JsonAnswer(await service.top_for_visitor(visitor.model_copy(update=from_query)))
+    return JsonAnswer(await service.top(visitor.user, visitor.model_copy(update=from_query)))
 
 
 @router.get("/items/{id:id}/similar", response_model=schemas.SimilarList)
