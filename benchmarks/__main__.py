@@ -18,8 +18,12 @@ SUITES = [
     "fitting",
     "serving",
     "loading",
+    "interfaces",
+    "scaling",
+    "sizing",
+    "kernels",
+    "release",
 ]
-SUITES += ["scaling", "sizing", "kernels", "release"]
 DOCS = Path(__file__).parent.parent / "docs"
 
 

@@ -60,6 +60,13 @@ def by_client(palate, frame):
         return timed(getattr(server.client, SENDERS[kind_of(frame)]), records)[1]
 
 
+def by_client_with_a_model(palate, frame):
+    """Each user's first contact with an item then also goes to the live trends."""
+    by_command(palate, frame[:2_000].assign(type="other"))
+    palate.run("train", "--no-evaluate")
+    return by_client(palate, frame)
+
+
 def run():
     ratings = load("ml-1m").ratings
     ratings = ratings.assign(timestamp=10**9 + np.arange(len(ratings)))
@@ -70,6 +77,7 @@ def run():
         "`palate import`, 1M events in time order": (by_command, events, len(events)),
         "Batches of 10,000, 300,000 ratings by user": (by_client, ratings[:300_000], BATCH),
         "Batches of 10,000, 300,000 events in time order": (by_client, events[:300_000], BATCH),
+        "The same, once there is a model": (by_client_with_a_model, events[:300_000], BATCH),
     }
     table = []
     for name, (ours, frame, size) in jobs.items():

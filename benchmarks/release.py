@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.public import load
 from benchmarks.service import installation, predictions
-from benchmarks.serving import READS, SERVER_CORE, TOP, wrk
+from benchmarks.serving import READS, RULES, SERVER_CORE, TOP, wrk
 from tests.support import PALATE
 
 MODELS = ["mf-mpc", "bcs-user-item", "bayes"]
@@ -51,7 +51,7 @@ def run():
             rows.append(
                 [f"`palate train --model {model}`", ratio, f"{abs(old - new)[:, 0].max():g}"]
             )
-        rows += request_times(both, READS)
+        rows += request_times(both, {n: path for n, path in READS.items() if RULES not in path})
         for each in both:
             each.env["PALATE_CACHE_MEGABYTES"] = "0"
         rows += request_times(both, {"Top-10, no user cached": TOP})

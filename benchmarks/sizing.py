@@ -4,6 +4,9 @@ PALATE_TEST_MILLIONS names the sizes, as in 1,10,50.
 """
 
 import os
+from contextlib import closing
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -11,28 +14,35 @@ import pyarrow
 import pyarrow.parquet
 
 from benchmarks.public import load
-from benchmarks.rules import million_items
+from benchmarks.rules import MILLION, million_items
 from benchmarks.service import installation
 from benchmarks.serving import RULES, TOP, latencies, stock
+from palate.contract.schemas import ListOptions, SimilarOptions
+from palate.settings import Settings
+from palate.signals import similar
+from palate.store import open_database
+from palate_app.serving.live import LiveModel
 
 MILLIONS = list(map(int, os.environ.get("PALATE_TEST_MILLIONS", "1,10,50").split(",")))
 ITEMS = 100_000
+RANKINGS = ("rating", "trending", "newest", "informative")
 LISTS = {
     "Top-10": TOP,
     "With a filter, a boost and `max_per`": TOP + RULES,
     **{f"`{each}`": f"{TOP}?{each}" for each in ("explain=true", "diversity=0.3", "explore=0.2")},
-    **{f"`rank_by={each}`": f"{TOP}?rank_by={each}" for each in ("rating", "trending", "newest")},
+    **{f"`rank_by={each}`": f"{TOP}?rank_by={each}" for each in RANKINGS},
     "Similar items": "/items/{user}/similar",
     "Chosen together": "/items/{user}/similar?kind=together",
 }
 
 
-def write_events(path, millions):
+def write_events(path, events):
     """A hundred to a user, in time order. Users and items are long-tailed."""
-    rng, size = np.random.default_rng(0), 10**6
-    activity = np.cumsum(rng.lognormal(0, 1, millions * 10_000))
-    fame, writer = np.cumsum(1 / (np.arange(ITEMS) + 30.0)), None
-    for part in range(millions):
+    rng, size = np.random.default_rng(0), min(events, 10**6)
+    parts, items = events // size, min(events // 10, ITEMS)
+    activity = np.cumsum(rng.lognormal(0, 1, events // 100))
+    fame, writer = np.cumsum(1 / (np.arange(items) + 30.0)), None
+    for part in range(parts):
         user, item = (each.searchsorted(rng.random(size) * each[-1]) for each in (activity, fame))
         table = pyarrow.table(
             {
@@ -41,7 +51,7 @@ def write_events(path, millions):
                 "type": pyarrow.array(["view", "cart", "buy"]).take(
                     rng.choice(3, size, p=[0.9, 0.07, 0.03])
                 ),
-                "timestamp": (1.7e9 + 3e7 * (part + np.sort(rng.random(size))) / millions).round(3),
+                "timestamp": (1.7e9 + 3e7 * (part + np.sort(rng.random(size))) / parts).round(3),
             }
         )
         writer = writer or pyarrow.parquet.ParquetWriter(path, table.schema)
@@ -51,7 +61,7 @@ def write_events(path, millions):
 
 def whole_commands(millions):
     with installation() as palate:
-        write_events(palate.home / "events", millions)
+        write_events(palate.home / "events", millions * 10**6)
         imported = palate.run("import", palate.home / "events", "--kind", "events")
         version = palate.run("train")
         assert version["data"]["events"] == imported["stored"]
@@ -62,7 +72,10 @@ def whole_commands(millions):
             sum(path.stat().st_size for path in palate.home.glob(pattern)) / 2**20
             for pattern in ("palate.db", "artefacts/*/*")
         ]
-    sizes = imported["seconds"], version["seconds"], version["megabytes"]
+    with installation("Postgres") as palate:
+        write_events(palate.home / "events", millions * 10**6)
+        to_postgres = palate.run("import", palate.home / "events", "--kind", "events")
+    sizes = imported["seconds"], to_postgres["seconds"], version["seconds"], version["megabytes"]
     return [f"{size:,.0f}" for size in (millions * 10**6, *sizes, *on_disk, serving)]
 
 
@@ -76,6 +89,34 @@ def waits(palate):
         ]
 
 
+def recalls(palate):
+    """The share of the exact ten that the search of the best-known items finds."""
+    settings = Settings(home=palate.home, database_url=None)
+    with closing(open_database(settings)) as db:
+        (live := LiveModel(db, settings, palate.home / "scratch")).refresh()
+        served, rng = live.recommender, np.random.default_rng(0)
+        users = served.profiles.current(map(str, range(100)))
+    nobody, by_rating = users["0"], ListOptions(rank_by="rating")
+    fame = 1 / (np.arange(MILLION) + 30.0)
+    asked = {
+        "`rank_by=rating`": [partial(served.top, *user, by_rating) for user in users.items()],
+        **{
+            f"Similar, for items drawn {how}": [
+                partial(served.similar, str(item), nobody, SimilarOptions(seen="include"))
+                for item in rng.choice(MILLION, 100, p=chances)
+            ]
+            for how, chances in (("by popularity", fame / fame.sum()), ("evenly", None))
+        },
+    }
+    rows = []
+    for name, lists in asked.items():
+        found = [set(make().rows) for make in lists]
+        with patch.object(similar, "_SEARCHED_WHOLE", 2 * MILLION):
+            shared = [len(own & set(make().rows)) for own, make in zip(found, lists, strict=True)]
+        rows.append([name, f"{np.mean(shared) / 10:.2f}"])
+    return [["A hundred lists from 1,000,000 items", "Recall at 10"], *rows]
+
+
 def a_million_items():
     public = load("ml-1m")
     with installation() as palate:
@@ -85,11 +126,20 @@ def a_million_items():
         with installation() as large:
             million_items(large)
             found = zip(LISTS, waits(palate), waits(large), strict=True)
+            yield "recall", recalls(large)
     rows = [[name, f"{few:.2f}", f"{many:.2f}", f"{many / few:.1f}×"] for name, few, many in found]
-    return [["Median ms, one client", "ML-1M", "1,000,000 items", "Ratio"], *rows]
+    yield "million items", [["Median ms, one client", "ML-1M", "1,000,000 items", "Ratio"], *rows]
 
 
 def run():
-    header = ["Events", "Import s", "Train s", "Train MB", "SQLite MB", "Artefact MB"]
+    header = [
+        "Events",
+        "Import s",
+        "To Postgres s",
+        "Train s",
+        "Train MB",
+        "SQLite MB",
+        "Artefact MB",
+    ]
     yield "sizing", [[*header, "API worker MB"], *map(whole_commands, MILLIONS)]
-    yield "million items", a_million_items()
+    yield from a_million_items()

@@ -94,13 +94,18 @@ def _compact(value: Any) -> Any:
 
 
 def _spreadsheet_cell(value: Any) -> Any:
-    if isinstance(value, list) and not any(re.search(r"[|;,\\[{]", genre) for genre in value):
-        value = "|".join(value)
-    elif isinstance(value, list | dict | bool):
-        value = orjson.dumps(value).decode()
     if isinstance(value, str):
-        return value if value.isalnum() else _FORMULA_START.sub("'", value)
-    return _compact(value)
+        return value if value.isalnum() else _defused(value)
+    if not isinstance(value, (list, dict, bool)):
+        return _compact(value)
+    if isinstance(value, list) and not any(re.search(r"[|;,\\[{]", genre) for genre in value):
+        return _defused("|".join(value))
+    return _defused(orjson.dumps(value).decode())
+
+
+@lru_cache(2**12)
+def _defused(text: str) -> str:
+    return _FORMULA_START.sub("'", text)
 
 
 def _write_parquet(fields: Sequence[str], blocks: _Blocks, target: IO[bytes]) -> None:

@@ -96,7 +96,8 @@ class Client:
         Those without a time are stamped here, so that sending them again stores nothing twice.
         """
         now = time.time()
-        return self._write("/events", ({"timestamp": now, **_given(**each)} for each in events))
+        stamped = ({**e, "timestamp": now} if e.get("timestamp") is None else {**e} for e in events)
+        return self._write("/events", stamped)
 
     def events(
         self, user: AnyId, type: str | None = None, item: AnyId | None = None

@@ -84,6 +84,8 @@ def any_seconds(value: Any) -> float:
 
 def epoch_seconds(value: Any) -> float:
     """Read epoch seconds, epoch milliseconds or an ISO 8601 date, which is UTC unless it says."""
+    if type(value) in (int, float) and 0 <= value <= time.time():  # As most of a batch are.
+        return float(value)
     if (seconds := any_seconds(value)) > time.time() + limits.FUTURE_SECONDS:
         raise ValueError("must lie between 1900 and one day from now, not far in the future")
     return seconds

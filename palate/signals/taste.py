@@ -48,17 +48,17 @@ def propose(view: _View, eligible: Bits) -> Ints:
     for reading, share in ((1, recent_share), (READINGS, 1 - recent_share)):
         add_row(blend[0], share / (_length(readings, reading) + _TINY), readings, reading)
     rows, scores = np.empty(_AT_A_TIME, np.int32), np.empty(_AT_A_TIME, np.float32)
-    length, newest, direction = _length(blend, 0), 64 * len(eligible) - _SCANNED, blend[0]
+    length, direction = _length(blend, 0), blend[0]
+    newest = max(64 * len(eligible) - _SCANNED, rated_items)
     row, found, worst, left, idle = following(eligible, -1), 0, f32(0), _SCANNED, 0
     while row >= 0:
-        is_spent = not left or (idle > _PATIENCE and row < rated_items)
-        if is_spent or length * items[row].norm <= worst:
-            if row < rated_items:
-                row, left = max(rated_items, newest) - 1, _SCANNED
-        else:
+        is_far, left = length * items[row].norm <= worst, left - 1
+        if (row < newest and left < 0) or (row < rated_items and (is_far or idle > _PATIENCE)):
+            row = newest - 1
+        elif not is_far:
             rows[found], scores[found] = row, dot(vectors, row, direction)
             is_near = scores[found] > worst
-            found, left, idle = found + is_near, left - 1, (idle + 1) * (not is_near)
+            found, idle = found + is_near, (idle + 1) * (not is_near)
             if found == (_AT_A_TIME // 2 if worst else _AT_A_TIME):
                 found = keep_best(rows, scores[:found], _PROPOSED)
                 worst = scores[0]

@@ -82,12 +82,22 @@ def _history_sizes(write: Write, users: Collection[int]) -> dict[int, int]:
     if not users:
         return {}
     own = "WHERE user_key = CAST(wanted.value AS integer)"
+
+    def items_among(events: int) -> str:
+        return (
+            "(SELECT count(*) FROM (SELECT * FROM"
+            f" (SELECT item_key FROM palate_ratings {own} LIMIT {FULL_HISTORY}) AS rated"
+            f" UNION SELECT item_key FROM (SELECT item_key, type_key FROM palate_events {own}"
+            f" ORDER BY microsecond DESC LIMIT {events}) AS latest"
+            f" WHERE type_key <> {DISMISS}) AS touched)"
+        )
+
+    # For most users, a short look settles it.
     found = write.run(
-        "SELECT CAST(value AS integer), (SELECT count(*) FROM ("
-        f" SELECT * FROM (SELECT item_key FROM palate_ratings {own} LIMIT {FULL_HISTORY}) AS rated"
-        f" UNION SELECT item_key FROM (SELECT item_key, type_key FROM palate_events {own}"
-        f"  ORDER BY microsecond DESC LIMIT {10 * FULL_HISTORY}) AS latest"
-        f" WHERE type_key <> {DISMISS}) AS touched) FROM {write.db.each('users')} AS wanted",
-        users=as_json(users),
+        "SELECT CAST(value AS integer),"
+        f" CASE WHEN {items_among(FULL_HISTORY + 2)} >= {FULL_HISTORY}"
+        f" THEN {FULL_HISTORY} ELSE {items_among(10 * FULL_HISTORY)} END"
+        f" FROM {write.db.each('users')} AS wanted",
+        users=as_json(sorted(users)),
     )
     return dict(found)

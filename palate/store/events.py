@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, func, select, text, tuple_
@@ -50,7 +51,7 @@ def merge_events(write: Write, rows: Sequence[EventRow]) -> list[bool]:
     ]
     arrivals = find_arrivals(write, contacts, stored_users)
     # A large batch is usually all new, and trying costs less than looking every event up first.
-    if len(keyed) >= BULK and write.try_bulk_insert(events, sorted(keyed, key=lambda row: row[:2])):
+    if len(keyed) >= BULK and write.try_bulk_insert(events, sorted(keyed, key=itemgetter(0))):
         outcomes = [True] * len(keyed)
     else:
         taken, outcomes = (

@@ -12,6 +12,7 @@ import httpx
 import psutil
 import pytest
 
+from palate.store.requests import Posted, store_requests
 from tests.support import (
     PALATE,
     QUICK,
@@ -24,6 +25,7 @@ from tests.support import (
     need,
     only_on,
     run_palate,
+    shop_events,
     trained,
 )
 
@@ -243,3 +245,25 @@ def test_replicas_count_what_was_sent_and_find_a_planted_winner(live, serve):
     for replica in replicas:
         replica.kill()
     assert total()["outcomes"] == {"buy": bought + 1}
+
+
+@only_on("sqlite")
+def test_a_replay_waits_for_a_full_cluster_and_says_so(ray_cluster, settings, db, spawn):
+    import ray
+
+    store_requests(db, [Posted(events=shop_events())])
+    ray.init(address=ray_cluster.address)
+    try:
+        hog = ray.util.placement_group([{"CPU": 1}] * 2)
+        eventually(lambda: not ray.available_resources().get("CPU") and hog.wait(1))
+        command = ["evaluate", "--split", "replay", "--folds", "2", "--model", "bayes", "--json"]
+        env = environment(settings, ray_address=ray_cluster.address)
+        remote = spawn(PALATE, *command, env=env)
+        eventually(lambda: "no free cores" in remote.log.read_text())
+        ray.util.remove_placement_group(hog)
+        assert remote.popen.wait(200) == 0
+    finally:
+        ray.shutdown()
+    [local] = json.loads(run_palate(settings, *command).stdout)
+    [on_ray] = json.loads("[" + remote.log.read_text().partition("[")[2])
+    assert (on_ray["split"], on_ray["ndcg_at_10"]) == ("replay", local["ndcg_at_10"])

@@ -32,6 +32,12 @@ class ImpatientProtocol(HttpToolsProtocol):
             if self._head_bytes > limits.HEAD_BYTES:
                 self.send_400_response("The request's headers are too large.")
 
+    def on_response_complete(self) -> None:
+        # uvicorn would hold what it had read of a refused body for as long as the connection.
+        if self.cycle.response_complete:
+            self.cycle.body = self.cycle.body[:0]
+        super().on_response_complete()
+
     def _wait(self) -> tuple[object, ...] | None:
         """What we are waiting for from the client, or None if it is our turn."""
         if unread := self.transport.get_write_buffer_size():
