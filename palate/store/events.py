@@ -1,11 +1,13 @@
 """Events, and their types."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, text, tuple_
+from sqlalchemy import ColumnElement, Connection, select, text, tuple_
 
 from palate.activity import DISMISS, UNDATED
 from palate.contract.limits import EVENT_TYPES
@@ -13,8 +15,9 @@ from palate.contract.schemas import EventPage, StoredEvent
 from palate.errors import InvalidInput
 from palate.store.arrivals import BULK, announce, find_arrivals
 from palate.store.database import Database, Write
+from palate.store.event_counts import add_counts, remove_events
 from palate.store.items import ensure_items
-from palate.store.state import mark_names_changed, read_types
+from palate.store.state import mark_names_changed
 from palate.store.tables import event_types, events, items
 from palate.store.users import find_user, touch_users
 
@@ -62,6 +65,7 @@ def merge_events(write: Write, rows: Sequence[EventRow]) -> list[bool]:
             outcomes.append(row[:4] not in taken)
             taken.add(row[:4])
         write.bulk_insert(events, [row for row, new in zip(keyed, outcomes, strict=True) if new])
+    add_counts(write, Counter(map(itemgetter(3), compress(keyed, outcomes))))
     announce(write, "events", sum(outcomes), arrivals)
     return outcomes
 
@@ -92,16 +96,9 @@ def ensure_types(write: Write, names: set[str]) -> dict[str, int]:
     for name in sorted(names):
         if (folded := name.casefold()) not in keys:
             keys[folded] = DISMISS if folded == "dismiss" else max([DISMISS, *keys.values()]) + 1
-            write.bulk_insert(event_types, [(keys[folded], folded, name)])
+            write.bulk_insert(event_types, [(keys[folded], folded, name, 0)])
             mark_names_changed(write)
     return {name: keys[name.casefold()] for name in names}
-
-
-def count_events(connection: Connection) -> dict[str, int]:
-    """By type."""
-    counts = connection.execute(select(events.c.type_key, func.count()).group_by(events.c.type_key))
-    names = read_types(connection)
-    return {names[key]: count for key, count in counts}
 
 
 def list_events(
@@ -144,9 +141,7 @@ def list_events(
 
 def delete_events(db: Database, user: str, kind: str | None, item: str | None) -> None:
     with db.write() as write:
-        write.connection.execute(
-            delete(events).where(*_matching(write.connection, user, kind, item))
-        )
+        remove_events(write, *_matching(write.connection, user, kind, item))
         touch_users(write, [user])
     db.engines.erase_deleted()
 

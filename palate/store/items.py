@@ -13,6 +13,7 @@ from palate.contract import limits
 from palate.contract.schemas import Item, ItemBody, ItemPage, NewItem, WriteCounts
 from palate.errors import InvalidInput, NotFound
 from palate.store.database import Database, Reading, Write
+from palate.store.event_counts import remove_events
 from palate.store.names import Names, ensure_attribute_names, read_names
 from palate.store.new_ids import require_creatable
 from palate.store.paging import page
@@ -163,9 +164,10 @@ def delete_item(db: Database, item: str) -> None:
         )
         for statement in (
             update(users).where(users.c.key.in_(raters)).values(revision=write.revision),
-            *(delete(table).where(table.c.item_key == key) for table in (ratings, events)),
+            delete(ratings).where(ratings.c.item_key == key),
         ):
             write.connection.execute(statement)
+        remove_events(write, events.c.item_key == key)
         remove_items(write, [key])
 
 

@@ -4,6 +4,7 @@ from palate.activity import UNDATED
 from palate.contract.schemas import Merged
 from palate.errors import InvalidInput
 from palate.store.database import Database, Write
+from palate.store.event_counts import count_in
 from palate.store.members import move_member
 from palate.store.tables import events, ratings, users
 from palate.store.users import put_users, remove_user
@@ -38,6 +39,7 @@ def merge_user(db: Database, account: str, visitor: str) -> Merged:
 
 def _copy_history(write: Write, source: int, target: int) -> Merged:
     gained = []
+    count_in(write, -1, events.c.user_key == target)
     for table, on_conflict in _ON_CONFLICT.items():
         others = ", ".join(table.columns.keys()[1:])
         copied = write.connection.exec_driver_sql(
@@ -46,4 +48,5 @@ def _copy_history(write: Write, source: int, target: int) -> Merged:
             execution_options={"preserve_rowcount": True},
         )
         gained.append(copied.rowcount)
+    count_in(write, 1, events.c.user_key == target)
     return Merged(ratings=gained[0], events=gained[1])

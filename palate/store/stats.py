@@ -5,7 +5,7 @@ from sqlalchemy import func, select
 from palate.contract.admin import Bounds, HistogramBar, SettingsChange, Stats, StoreSettings
 from palate.scale import Scale
 from palate.store.database import Database
-from palate.store.events import count_events
+from palate.store.event_counts import count_events
 from palate.store.imports.log import accept_partial_imports, unfinished_imports
 from palate.store.names import read_names
 from palate.store.reports import read_accuracy

@@ -121,6 +121,7 @@ event_types = Table(
     _key("key"),
     Column("id", Text, nullable=False),
     Column("name", Text, nullable=False),
+    _counter("events"),
 )
 
 _dismissed = text(f"type_key = {DISMISS}")

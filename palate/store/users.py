@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 from palate.contract.schemas import NewUser, User, UserPage, WriteCounts
 from palate.errors import NotFound
 from palate.store.database import Database, Write, as_json
+from palate.store.event_counts import remove_events
 from palate.store.imports.log import erase_journal
 from palate.store.members import erase_member
 from palate.store.new_ids import require_creatable
@@ -97,8 +98,8 @@ def delete_user(db: Database, user: str) -> None:
 
 def remove_user(write: Write, user: Any) -> None:
     _erase_traces(write, user.id)
-    for table in (ratings, events):
-        write.connection.execute(delete(table).where(table.c.user_key == user.key))
+    remove_events(write, events.c.user_key == user.key)
+    write.connection.execute(delete(ratings).where(ratings.c.user_key == user.key))
     write.connection.execute(delete(users).where(users.c.key == user.key))
 
 

@@ -1,7 +1,6 @@
 """Real processes, killed and starved."""
 
 import itertools
-import json
 import os
 import select
 import shutil
@@ -29,13 +28,10 @@ from palate_trainer.jobs.publishing import publish
 from palate_trainer.jobs.training import train
 from tests.support import (
     ADMIN,
-    PALATE,
     QUICK,
-    environment,
     eventually,
     fill,
     finished,
-    free_port,
     only_on,
     run_palate,
     slow_on_postgres,
@@ -328,32 +324,27 @@ def test_a_full_worker_refuses_at_once_and_stays_alive(api, monkeypatch):
 
 
 @only_on("sqlite")
-def test_a_flood_of_large_requests_is_refused_and_leaves_memory_flat(settings, db, spawn):
-    fill(db)
-    run_palate(settings, "train", "--no-evaluate", "--set", "epochs=5")
-    port = free_port()
-    server = spawn(PALATE, "serve", "--no-trainer", "--port", port, env=environment(settings))
-    process, candidates = psutil.Process(server.serving(port).popen.pid), ["i" * 200] * 10_000
-    body = json.dumps({"candidates": candidates}).encode()
-    head = f"POST /top HTTP/1.1\r\nAuthorization: Bearer api-key\r\nContent-Length: {len(body)}"
+@pytest.mark.parametrize(
+    "size", ["Content-Length: 2097152\r\n", "Transfer-Encoding: chunked\r\n\r\n200000"]
+)
+def test_a_flood_of_large_requests_is_refused_and_leaves_memory_flat(serve, size):
+    server = serve("--no-trainer")
+    address, process = ("127.0.0.1", server.http.base_url.port), psutil.Process(server.popen.pid)
+    unfinished = f"POST /events HTTP/1.1\r\nAuthorization: Bearer api-key\r\n{size}\r\n".encode()
+    unfinished += b" " * (2**21 - 1)
+    room = limits.OPEN_BODY_BYTES // 2**21
 
-    def flood(size):
-        """Bodies of 2 MB that lack their last byte. Gives the refusals, and the memory held."""
+    def flood(count):
+        """The server's memory at its height."""
         with ExitStack() as stack:
-            held = [
-                stack.enter_context(socket.create_connection(("127.0.0.1", port)))
-                for _ in range(size)
-            ]
+            held = [stack.enter_context(socket.create_connection(address)) for _ in range(count)]
             for connection in held:
-                connection.sendall(f"{head}\r\n\r\n".encode() + body[:-1])
-            assert server.http.get("/users/u1/top").is_success
+                connection.sendall(unfinished)
+            eventually(lambda: len(select.select(held, [], [], 0)[0]) >= count - room)
             answers = [each.recv(1000) for each in select.select(held, [], [], 0)[0]]
-            return sum(b"retry-after: 2" in each for each in answers), process.memory_info().rss
+            assert all(b"retry-after: 2" in each for each in answers)
+            assert server.http.get("/items").is_success
+            return process.memory_info().rss
 
-    room = limits.OPEN_BODY_BYTES // len(body)
-    refused, before = flood(2 * room)
-    assert refused == room
-    eventually(lambda: server.http.post("/top", content=body).is_success)
-    refused, after = flood(8 * room)
-    assert refused >= 7 * room
-    assert after - before < limits.OPEN_BODY_BYTES
+    first, *_, last = map(flood, [2 * room, 2 * room, 2 * room, 8 * room])
+    assert last - first < limits.OPEN_BODY_BYTES

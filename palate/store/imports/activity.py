@@ -1,5 +1,6 @@
 """Stored ratings and events as arrays of ROW: read, compared and changed."""
 
+from collections import Counter
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from palate.kernels.arrays import Flags, Records
 from palate.store import tables
 from palate.store.arrivals import announce, find_arrivals
 from palate.store.database import Database, Write, as_json
+from palate.store.event_counts import add_counts
 from palate.store.events import NO_TIME
 from palate.store.imports.staging import ROW, joined
 from palate.store.users import touch_users
@@ -147,6 +149,9 @@ def apply_change(write: Write, change: Change, since: int) -> tuple[Change, set[
         ]
         arrivals = find_arrivals(write, contacts, stored)
     write.bulk_insert(table, rows)
+    if kind == "events":
+        (gained := Counter(added["kind"].tolist())).subtract(removed["kind"].tolist())
+        add_counts(write, gained)
     announce(write, "ratings" if kind == "ratings" else "events", len(rows), arrivals)
     return Change(kind, names, removed, added), keys.keys() - found.keys()
 

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, given
@@ -16,6 +17,7 @@ from palate.store import items, tables, users
 from palate.store.imports import log, staging
 from palate.store.imports.undoing import undo_import
 from palate.store.state import get_state
+from palate.store.stats import get_stats
 from tests.app.importing.test_importing import everything, load
 from tests.support import only_on, run_palate, store_requests
 
@@ -86,6 +88,7 @@ def test_a_mirror_equals_its_source_and_an_undo_leaves_every_export_as_it_was(
         assert exports(db) == before[-1]
         report = load(db, tmp_path / "rows", **options)
         assert report.files == tried.files
+        assert_counted(db)
         assert report.new + report.changed + report.unchanged + report.superseded == len(rows)
         if mirror:
             assert sorted(everything(db, kind), key=lambda r: str(r[:4])) == sorted(
@@ -97,6 +100,11 @@ def test_a_mirror_equals_its_source_and_an_undo_leaves_every_export_as_it_was(
     while before:
         undo_import(db)
         assert exports(db) == before.pop()
+        assert_counted(db)
+
+
+def assert_counted(db):
+    assert get_stats(db).event_types == Counter(row[2] for row in everything(db, "events"))
 
 
 def rated(*rows):
