@@ -2,6 +2,7 @@
 
 from itertools import compress
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from palate.kernels.compile import (
     Longs,
     Records,
     brief_kernel,
+    f32,
     routine,
+    step,
 )
 from palate.lists.path import Listed
 from palate.lists.pool import CREDITED, credit, gather
@@ -48,7 +51,7 @@ def explain(scorer: Scorer, query: Query, listed: Listed) -> tuple[Records, list
     touched, trained = query.user.history.touched, len(scorer.model.items.keys)
     reasons = np.empty(_REASONS * len(listed.rows), REASON)
     found = _strongest(touched, places, listed.rows, effects, trained, tags, reasons)
-    return reasons[:found], [[*compress(_TAGS, own)] for own in tags.tolist()]
+    return reasons[:found], [[*compress(_TAGS, own)] if any(own) else [] for own in tags.tolist()]
 
 
 @brief_kernel
@@ -106,9 +109,10 @@ def _to_ranker(
         pool = gather(scorer, query, shown, len(rows))
     lately, ever, age = map(scorer.features.index, (LATELY[0], POPULARITY, "age"))
     cases = _cases(pool.rows, pool.features, rows, starts, lately, ever, age)
-    sources = _sources(history.touched, places, history.latest, history.readings)
-    credits, logits = credit(_credited(pool.views), sources, rows), scorer.ranker.score(cases)
-    return _shared_out(credits, logits, listed.scores, cases, lately, ever, age, tags)
+    logits = scorer.ranker.score(cases)
+    _tag(cases, logits, lately, ever, age, tags)
+    own = history.touched, places, history.latest, history.readings
+    return _shared_out(_credited(pool.views), *own, rows, logits, listed.scores)
 
 
 @brief_kernel
@@ -139,7 +143,7 @@ def _cases(
     return cases.reshape(len(features), cases.shape[1] * len(rows))
 
 
-@brief_kernel
+@step
 def _sources(touched: Records, places: Longs, latest: Ints, readings: Floats) -> Sources:
     rows, shares = np.empty(len(places), np.int32), np.empty(len(places), np.float32)
     for j, place in enumerate(places):
@@ -163,32 +167,41 @@ def _place_of(ordered: Ints, row: int) -> int:
 
 
 @brief_kernel
-def _shared_out(
-    credits: Floats,
-    logits: Floats,
-    scores: Doubles,
-    cases: Floats,
-    lately: int,
-    ever: int,
-    age: int,
-    tags: Flags,
-) -> Doubles:
-    """Rows × sources. Also tags what owes its place to its trend, or to its youth."""
-    effects, size = np.zeros(credits.shape[1:]), len(scores)
+def _tag(cases: Floats, logits: Floats, lately: int, ever: int, age: int, tags: Flags) -> None:
+    """What owes its place to its trend, or to its youth."""
+    size = len(tags)
     for n in range(size):
         is_rising = cases[lately + 1, n] > 2 * cases[ever, n]
         tags[n, 1] = is_rising and logits[n] - logits[size + n] > _NOTABLE
         tags[n, 2] = cases[age, n] < _YOUNG and logits[n] - logits[2 * size + n] > _NOTABLE
+
+
+@brief_kernel
+def _shared_out(
+    views: Any,
+    touched: Records,
+    places: Longs,
+    latest: Ints,
+    readings: Floats,
+    rows: Ints,
+    logits: Floats,
+    scores: Doubles,
+) -> Doubles:
+    """Rows × places."""
+    credits = credit(views, _sources(touched, places, latest, readings), rows)
+    effects, size = np.zeros((len(rows), len(places))), len(rows)
+    for n in range(size):
         own, total = effects[n], 1e-30
         for signal in range(len(credits)):
-            given, whole = credits[signal, n], 0.0
             gain = logits[n] - logits[(3 + signal) * size + n]
-            for j in range(len(given)):
-                whole += max(given[j], 0)
-            if whole > 0 and gain > 0:
-                share, total = gain / whole, total + gain
+            given, whole = credits[signal, n], f32(0)
+            for j in range(len(given) if gain > 0 else 0):
+                given[j] *= f32(given[j] > 0)
+                whole += given[j]
+            if whole > 0:
+                share, total = gain / np.float64(whole), total + gain
                 for j in range(len(given)):
-                    own[j] += share * max(given[j], 0)
+                    own[j] += share * given[j]
         share = scores[n] * -np.expm1(-total) / total
         for j in range(len(own)):
             own[j] *= share

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from palate.kernels.bits import Bits, rows_if_few, set_rows
-from palate.kernels.compile import Floats, Ints, Longs, brief_kernel
+from palate.kernels.compile import Floats, Ints, Longs, brief_kernel, step
 from palate.lists.candidates import ALL_SCORED
 from palate.lists.query import Pool, Query
 from palate.signals import content, flow, liking, own, sequence, taste, trends
@@ -53,7 +53,7 @@ def _gather(views: Any, starts: Longs, eligible: Bits, few: int) -> tuple[Ints, 
     return rows, features
 
 
-@brief_kernel
+@step
 def credit(views: Any, sources: Sources, rows: Ints) -> Floats:
     """Signals × rows × sources, from the views of the CREDITED signals."""
     picks, after, before, flows, words = views

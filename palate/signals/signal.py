@@ -63,8 +63,11 @@ def weighted_products(
     vectors = np.zeros((len(rows) + 3, own.shape[1]), np.float32)
     for n, row in enumerate(rows):
         add_row(vectors[n], f32(1), own, min(row, len(own) - 1))
+    products = np.empty(len(vectors), np.float32)
     for j, source in enumerate(sources):
-        for first in range(0, len(rows) if weights[j] else 0, 4):
-            products = four_dots(theirs, min(source, len(theirs) - 1), vectors, first)
-            for n in range(min(len(rows) - first, 4)):
-                out[first + n, j] = weights[j] * products[n]
+        if weights[j]:
+            for n in range(0, len(rows), 4):
+                four = four_dots(theirs, min(source, len(theirs) - 1), vectors, n)
+                products[n], products[n + 1], products[n + 2], products[n + 3] = four
+            for n in range(len(rows)):
+                out[n, j] = weights[j] * products[n]

@@ -4,6 +4,7 @@ It checks with the routes' own schemas and calls their own handlers. Anything it
 invalid request included, goes on to FastAPI, which also writes the OpenAPI document.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -63,7 +64,10 @@ class Express:
                 receive = _starting_with(first, receive)
                 answer = _take_write(scope, first)
         if answer is not None:
-            await (await answer)(scope, receive, send)
+            response = await answer
+            # A batch's answers are then made back to back, with the processor's caches warm.
+            await asyncio.sleep(0)
+            await response(scope, receive, send)
         elif method and not is_public(scope["path"]):
             await scope["state"]["service"].watch(self._app(scope, receive, send))
         else:

@@ -137,8 +137,6 @@ class Service:
         options = reader.complete(given, entry)
         if recommender.is_light(options, profile):
             made = make(recommender, subject, profile, options)
-            # A batch's lists are then made back to back, with the processor's caches warm.
-            await asyncio.sleep(0)
         else:
             made = await self._aside(make, recommender, subject, profile, options)
         if entry and user and counts:
