@@ -8,7 +8,7 @@ import numpy as np
 from numba.extending import get_cython_function_address
 
 from palate.kernels.compile import f32, routine, u64
-from palate.kernels.linear import add_row
+from palate.kernels.linear import add_row, dot
 
 allocating = numba.njit(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
 ndtri = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double, ctypes.c_int)(
@@ -99,3 +99,17 @@ total = splat
 
 def width_of(table):
     return (0,) * table.shape[-1]
+
+
+@routine
+def four_dots(table, row, vectors, first):
+    return (
+        dot(table, row, vectors[first]),
+        dot(table, row, vectors[first + 1]),
+        dot(table, row, vectors[first + 2]),
+        dot(table, row, vectors[first + 3]),
+    )
+
+
+def _forward(inputs, hidden, biases, output, direct, _layer):
+    return output @ np.maximum(hidden @ inputs + biases[:, None], 0) + direct @ inputs

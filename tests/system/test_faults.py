@@ -2,7 +2,7 @@
 
 import itertools
 import os
-import select
+import selectors
 import shutil
 import signal
 import socket
@@ -337,11 +337,13 @@ def test_a_flood_of_large_requests_is_refused_and_leaves_memory_flat(serve, size
     def flood(count):
         """The server's memory at its height."""
         with ExitStack() as stack:
-            held = [stack.enter_context(socket.create_connection(address)) for _ in range(count)]
-            for connection in held:
+            held = stack.enter_context(selectors.DefaultSelector())
+            for _ in range(count):
+                connection = stack.enter_context(socket.create_connection(address))
                 connection.sendall(unfinished)
-            eventually(lambda: len(select.select(held, [], [], 0)[0]) >= count - room)
-            answers = [each.recv(1000) for each in select.select(held, [], [], 0)[0]]
+                held.register(connection, selectors.EVENT_READ)
+            eventually(lambda: len(held.select(0)) >= count - room)
+            answers = [key.fileobj.recv(1000) for key, _ in held.select(0)]
             assert all(b"retry-after: 2" in each for each in answers)
             assert server.http.get("/items").is_success
             return process.memory_info().rss
