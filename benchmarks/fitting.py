@@ -1,8 +1,4 @@
-"""How fast the papers' models fit, and how soon the commands are done."""
-
-import os
-import tempfile
-import time
+"""How fast the papers' models fit."""
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,13 +7,11 @@ from benchmarks.accuracy import peer_result
 from benchmarks.papers import PAPERS_PENALTY
 from benchmarks.peers import RATING_PEERS, cmfrec, timed
 from benchmarks.public import load
-from benchmarks.service import installation, running
 from palate.registry import parse_settings
 from palate_trainer.fitting import family_of, fit_model
 from palate_trainer.numerics.measures import rmse
 from palate_trainer.run import Run
 from palate_trainer.served import Served
-from tests.support import PALATE, free_port
 
 THREADS = 2
 
@@ -36,7 +30,7 @@ def ours(public, name, params):
 
 
 def row(job, own, peer, theirs):
-    errors = ["" if error is None else f"{error:.4f}" for error in (own[0], theirs[0])]
+    errors = [f"{error:.4f}" for error in (own[0], theirs[0])]
     return [
         job,
         errors[0],
@@ -48,37 +42,15 @@ def row(job, own, peer, theirs):
     ]
 
 
-def first_demo_seconds():
-    with tempfile.TemporaryDirectory() as nothing_compiled:
-        port, started = free_port(), time.perf_counter()
-        env = os.environ | {"NUMBA_CACHE_DIR": nothing_compiled}
-        with running([PALATE, "demo", "--port", port], port, env) as demo:
-            demo.client.top(1)
-            return time.perf_counter() - started
-
-
 def run():
-    rows, svdpp = [], {}
+    rows = []
     for name, penalty in PAPERS_PENALTY.items():
         public = load(name)
-        svdpp[name] = peer_result(RATING_PEERS["Surprise SVD++"], public, *public.split(0))
+        svdpp = peer_result(RATING_PEERS["Surprise SVD++"], public, *public.split(0))
         own = ours(public, "mf-mpc", {"regularization": penalty})
-        rows.append(row(f"`mf-mpc` fit, {name}", own, "Surprise SVD++", svdpp[name]))
+        rows.append(row(f"`mf-mpc` fit, {name}", own, "Surprise SVD++", svdpp))
 
     train, test = public.split(0)
-    with installation() as palate:
-        palate.load(public.dataset(train))
-        command = ["train", "--model", "mf-mpc", "--no-evaluate", "--set", "regularization=0.01"]
-        seconds = np.median([palate.run(*command)["seconds"] for _ in range(3)])
-    rows.append(
-        row(
-            "`palate train --model mf-mpc`, whole process, ml-1m",
-            (None, seconds),
-            "Surprise SVD++",
-            svdpp["ml-1m"],
-        )
-    )
-
     same = {"k": 20, "niter": 15, "lambda_": 15, "nthreads": THREADS}
     fits = [
         peer_result(lambda *given: cmfrec(*given, **same), public, train, test) for _ in range(3)
@@ -94,13 +66,4 @@ def run():
         own = ours(public, name, fixed)
         rows.append(row(f"`{name}` fit, ml-1m", own, "cmfrec", np.median(fits, axis=0)))
 
-    five = (None, 5 * svdpp["ml-100k"][1])
-    rows.append(
-        row(
-            "First `palate demo`, compiling",
-            (None, first_demo_seconds()),
-            "Five SVD++ fits, ml-100k",
-            five,
-        )
-    )
     yield "fitting", [["Palate", "RMSE", "Seconds", "Peer", "RMSE", "Seconds", "Speed"], *rows]

@@ -1,14 +1,18 @@
 """Each feature through the client and the command line, on generated logs of two sizes."""
 
+import os
 import subprocess
+import tempfile
+import time
 
 import httpx
 import numpy as np
 
 from benchmarks.peers import timed
-from benchmarks.service import installation
+from benchmarks.service import installation, running
 from benchmarks.serving import TOP, stock, wrk
 from benchmarks.sizing import ITEMS, write_events
+from tests.support import PALATE, free_port
 
 SIZES = (20_000, 5_000_000)
 RULES = {"filter": "price < 50", "boost": "2:brand = 'b1'", "max_per": "brand:2"}
@@ -79,7 +83,20 @@ def measure(palate, events):
     return {name: f"{1000 * np.median(all_):.1f}" for name, all_ in calls.items()}, commands
 
 
+def first_demo_seconds():
+    with tempfile.TemporaryDirectory() as nothing_compiled:
+        port, started = free_port(), time.perf_counter()
+        env = os.environ | {"NUMBA_CACHE_DIR": nothing_compiled}
+        with running([PALATE, "demo", "--port", port], port, env) as demo:
+            demo.client.top(1)
+            return time.perf_counter() - started
+
+
 def run():
+    yield (
+        "first demo",
+        [["With nothing compiled", "Seconds"], ["`palate demo`", f"{first_demo_seconds():.0f}"]],
+    )
     columns, found, everyone = [], [], []
     for database in ("SQLite", "Postgres"):
         for events in SIZES:

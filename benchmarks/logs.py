@@ -72,8 +72,10 @@ def load_log(name):
         lines = pd.read_csv(folder(name) / "invoices.csv.gz", dtype=str)
         lines = lines[lines.CustomerID.notna() & (lines.Quantity.astype(float) > 0)]
         seconds = (pd.to_datetime(lines.InvoiceDate) - pd.Timestamp(0)).dt.total_seconds()
+        # The file spells 17850 as 17850.0. An import mends that, and a request does not.
+        customers = lines.CustomerID.str.removesuffix(".0")
         rows = pd.DataFrame(
-            {"user": lines.CustomerID, "item": lines.StockCode, "timestamp": seconds}
+            {"user": customers, "item": lines.StockCode, "timestamp": seconds}
         ).drop_duplicates()
         firsts = lines.drop_duplicates("StockCode")
         items = {line.StockCode: {"title": line.Description} for line in firsts.itertuples()}

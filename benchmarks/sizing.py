@@ -72,11 +72,18 @@ def whole_commands(millions):
             sum(path.stat().st_size for path in palate.home.glob(pattern)) / 2**20
             for pattern in ("palate.db", "artefacts/*/*")
         ]
-    with installation("Postgres") as palate:
-        write_events(palate.home / "events", millions * 10**6)
-        to_postgres = palate.run("import", palate.home / "events", "--kind", "events")
-    sizes = imported["seconds"], to_postgres["seconds"], version["seconds"], version["megabytes"]
+    sizes = imported["seconds"], version["seconds"], version["megabytes"]
     return [f"{size:,.0f}" for size in (millions * 10**6, *sizes, *on_disk, serving)]
+
+
+def postgres_imports():
+    rows = [["Events", "Import s, Postgres", "Import MB"]]
+    for millions in (MILLIONS[0], MILLIONS[-1]):
+        with installation("Postgres") as palate:
+            write_events(palate.home / "events", millions * 10**6)
+            done = palate.run("import", palate.home / "events", "--kind", "events")
+        rows.append([f"{n:,.0f}" for n in (millions * 10**6, done["seconds"], done["megabytes"])])
+    return rows
 
 
 def waits(palate):
@@ -135,11 +142,11 @@ def run():
     header = [
         "Events",
         "Import s",
-        "To Postgres s",
         "Train s",
         "Train MB",
         "SQLite MB",
         "Artefact MB",
     ]
     yield "sizing", [[*header, "API worker MB"], *map(whole_commands, MILLIONS)]
+    yield "postgres imports", postgres_imports()
     yield from a_million_items()

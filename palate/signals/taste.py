@@ -13,7 +13,7 @@ from palate.signals.picks import PickSignal
 from palate.signals.signal import Profile, Signal, Sources, weighted_products, weights_by_item
 
 _PROPOSED = 60
-_SCANNED, _AT_A_TIME, _PATIENCE = 3_000, 300, 100
+_SCANNED, _AT_A_TIME = 3_000, 300
 _RECENT_SHARE = 0.5
 _TINY = 1e-12
 
@@ -40,8 +40,7 @@ class Taste(Signal):
 def propose(view: _View, eligible: Bits) -> Ints:
     """The nearest to a blend of the whole history and the recent one.
 
-    Rows fall in norm, so it leaves them after a run in which none comes near. It also scans the
-    newest.
+    Rows fall in norm, so those that it leaves out are unlikely to win. It also scans the newest.
     """
     readings, vectors, items, rated_items, recent_share, _, _ = view
     blend = np.zeros((1, vectors.shape[1]), np.float32)
@@ -50,15 +49,14 @@ def propose(view: _View, eligible: Bits) -> Ints:
     rows, scores = np.empty(_AT_A_TIME, np.int32), np.empty(_AT_A_TIME, np.float32)
     length, direction = _length(blend, 0), blend[0]
     newest = max(64 * len(eligible) - _SCANNED, rated_items)
-    row, found, worst, left, idle = following(eligible, -1), 0, f32(0), _SCANNED, 0
+    row, found, worst, left = following(eligible, -1), 0, f32(0), _SCANNED
     while row >= 0:
         is_far, left = length * items[row].norm <= worst, left - 1
-        if (row < newest and left < 0) or (row < rated_items and (is_far or idle > _PATIENCE)):
+        if (row < newest and left < 0) or (row < rated_items and is_far):
             row = newest - 1
         elif not is_far:
             rows[found], scores[found] = row, dot(vectors, row, direction)
-            is_near = scores[found] > worst
-            found, idle = found + is_near, (idle + 1) * (not is_near)
+            found += scores[found] > worst
             if found == (_AT_A_TIME // 2 if worst else _AT_A_TIME):
                 found = keep_best(rows, scores[:found], _PROPOSED)
                 worst = scores[0]

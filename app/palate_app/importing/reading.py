@@ -59,6 +59,7 @@ class Table:
         self.bad, self.ratings, self.left_out = 0, Counter[float](), Counter[str]()
         self._meanings: dict[tuple[str, Style], _Meanings] = {}
         self._faults: dict[int, str] = {}
+        self._respelled: dict[Kind, str] = {}
 
     def close(self) -> None:
         for ids in (self.users, self.items, self.types):
@@ -94,6 +95,10 @@ class Table:
             ]
         self.report.notes += [
             f"{count:,} {what}." for what, count in self.left_out.items() if count
+        ]
+        self.report.notes += [
+            f"Ids of {kind} {how}. Spell them so in requests."
+            for kind, how in self._respelled.items()
         ]
 
     def _without_headers_and_total(self, block: Block, is_last: bool) -> Block:
@@ -153,6 +158,8 @@ class Table:
 
     def _code(self, kind: Kind, cell: Any, style: Style) -> int:
         name, ids = values.read_id(cell, style), self.users if kind == "users" else self.items
+        if isinstance(cell, str) and cell != name:
+            self._respelled.setdefault(kind, f"such as {cell!r} are stored as {name!r}")
         # Catalogues have their stray slashes, which do harm only beside the id that they resemble.
         is_risky = (twin := misread_as(name)) and not self._is_stored(kind, name)
         if twin and is_risky and (kind == "users" or twin in ids or self._is_stored(kind, twin)):

@@ -263,7 +263,7 @@ def test_invoice_lines_are_events_and_items(db, file):
     )
     [report] = load(db, source, kind="events").files
     assert everything(db, "events") == [("17", "A", "purchase", 1291191960, 15)]
-    assert [note[:9] for note in report.notes] == ["1 lines w", "1 returns"]
+    assert [note[:9] for note in report.notes] == ["1 lines w", "1 returns", "Ids of us"]
     load(db, source, kind="items")
     assert everything(db, "items") == [("A", "MUG", [], False, None, None, {"UnitPrice": 2.5})]
 
@@ -288,3 +288,10 @@ def test_a_file_cannot_set_another_scale_over_posted_ratings(db, file):
     with pytest.raises(Conflict, match="scale 1 to 5"):
         load(db, file("a,x,0\nb,x,100\n"))
     assert load(db, file("a,x,2\nb,x,3\n")).scale_set.max == 5
+
+
+def test_an_import_says_when_requests_must_spell_an_id_otherwise(db, tmp_path):
+    (tmp_path / "rows").write_text("user,item,rating\n17850.0,a,5\n13047.0,b,1\n")
+    assert load(db, tmp_path / "rows").files[0].notes == [
+        "Ids of users such as '17850.0' are stored as '17850'. Spell them so in requests."
+    ]
