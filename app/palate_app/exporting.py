@@ -94,18 +94,13 @@ def _compact(value: Any) -> Any:
 
 
 def _spreadsheet_cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return value if value.isalnum() else _defused(value)
-    if not isinstance(value, (list, dict, bool)):
+    if not isinstance(value, (str, list, dict, bool)):
         return _compact(value)
     if isinstance(value, list) and not any(re.search(r"[|;,\\[{]", genre) for genre in value):
-        return _defused("|".join(value))
-    return _defused(orjson.dumps(value).decode())
-
-
-@lru_cache(2**12)
-def _defused(text: str) -> str:
-    return _FORMULA_START.sub("'", text)
+        value = "|".join(value)
+    elif not isinstance(value, str):
+        value = orjson.dumps(value).decode()
+    return value if value.isalnum() else _FORMULA_START.sub("'", value)
 
 
 def _write_parquet(fields: Sequence[str], blocks: _Blocks, target: IO[bytes]) -> None:

@@ -53,7 +53,7 @@ def _cached(function: _Function, nogil: bool) -> _Function:
 
 
 def step(function: _Function) -> _Function:
-    """A part of a kernel. Python cannot call it, which halves the time to compile it."""
+    """A part of a kernel. Python cannot call it, which leaves less to compile."""
     return cast(_Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 

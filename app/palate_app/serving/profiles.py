@@ -108,7 +108,7 @@ def _past(row: ProfileRow) -> Past:
 
 
 def _numbers(joined: str | None, kind: type) -> np.ndarray:
-    """Three times as quick as numpy's own reader."""
+    """As JSON, which is quicker than numpy's own reader."""
     found = orjson.loads(f"[{joined or ''}]")
     return np.fromiter(found, kind, len(found))
 
